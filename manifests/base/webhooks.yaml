@@ -1,0 +1,92 @@
+# Only the first webhook fails closed. Its matchConditions run inside the API server, so with machineguard down the
+# cluster can still upgrade and a health check can still be paused. An error in one of them rejects the request, which
+# is why every field in them is optional. No webhook sees DELETE or a status.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: machineguard
+webhooks:
+- name: validate-machinehealthcheck.machineguard.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {namespace: machineguard, name: machineguard, port: 443, path: /validate-machinehealthcheck}
+  failurePolicy: Fail
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: openshift-machine-api}
+  rules:
+  - apiGroups: [machine.openshift.io]
+    apiVersions: [v1beta1]
+    operations: [CREATE, UPDATE]
+    resources: [machinehealthchecks]
+    scope: Namespaced
+  matchConditions:
+  - name: not-an-upgrade
+    expression: >-
+      !('system:serviceaccounts:openshift-cluster-version' in request.?userInfo.?groups.orValue([]))
+  - name: spec-or-waiver-changes
+    expression: >-
+      request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
+      ['machineguard.io/waive', 'machineguard.io/waive-reason'].exists(k,
+      object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+- name: validate-machineset.machineguard.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {namespace: machineguard, name: machineguard, port: 443, path: /validate-machineset}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: openshift-machine-api}
+  rules:
+  - apiGroups: [machine.openshift.io]
+    apiVersions: [v1beta1]
+    operations: [CREATE, UPDATE]
+    resources: [machinesets, machinesets/scale]
+    scope: Namespaced
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: machineguard
+webhooks:
+- name: mutate-machinehealthcheck.machineguard.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {namespace: machineguard, name: machineguard, port: 443, path: /mutate-machinehealthcheck}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: openshift-machine-api}
+  rules:
+  - apiGroups: [machine.openshift.io]
+    apiVersions: [v1beta1]
+    operations: [CREATE, UPDATE]
+    resources: [machinehealthchecks]
+    scope: Namespaced
+  matchConditions:
+  - name: not-an-upgrade
+    expression: >-
+      !('system:serviceaccounts:openshift-cluster-version' in request.?userInfo.?groups.orValue([]))
+  - name: spec-or-waiver-changes
+    expression: >-
+      request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
+      ['machineguard.io/waive', 'machineguard.io/waive-reason'].exists(k,
+      object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+- name: mutate-machine.machineguard.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {namespace: machineguard, name: machineguard, port: 443, path: /mutate-machine}
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: openshift-machine-api}
+  rules:
+  - apiGroups: [machine.openshift.io]
+    apiVersions: [v1beta1]
+    operations: [CREATE]
+    resources: [machines]
+    scope: Namespaced
