@@ -1,0 +1,121 @@
+package openstack
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+// microversion is the provider's own. From 2.21 a deleted server's actions can be read, and from 2.51 their events.
+// From 2.69 a broken cell gives partial answers in place of errors.
+const microversion = "2.60"
+
+// maxDeletes bounds the requests for a server whose deletion was asked for over and over. The newest come first.
+const maxDeletes = 5
+
+func lookupServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (cloud.Instance, error) {
+	var reply struct {
+		Server struct {
+			ID, Status string
+			Fault      struct{ Message string }
+		}
+	}
+	err := get(ctx, nova, &reply, "servers", id)
+	if itemNotFound(err) {
+		return lookupDeletion(ctx, nova, id)
+	}
+	if err != nil {
+		return cloud.Instance{}, err
+	}
+	server := reply.Server
+	found := cloud.Instance{State: cloud.Exists, Detail: "Nova says the server is " + text.Plain(text.Clip(server.Status, 32))}
+	switch {
+	case !strings.EqualFold(server.ID, id):
+		return cloud.Instance{}, errors.New("its reply is not about this server")
+	case server.Status == "" || server.Status == "UNKNOWN":
+		return cloud.Instance{}, errors.New("it does not know the server's state")
+	case server.Status == "DELETED":
+		return lookupDeletion(ctx, nova, id)
+	case server.Status == "ERROR":
+		found.State, found.Fault = cloud.Errored, text.Clip(strings.TrimSpace(server.Fault.Message), 1024)
+	}
+	return found, nil
+}
+
+// lookupDeletion tells apart the three things behind Nova's 404: a server that was destroyed,
+// one that only lost its record because its host was down, and one that is not ours to see.
+func lookupDeletion(ctx context.Context, nova *gophercloud.ServiceClient, id string) (cloud.Instance, error) {
+	var reply struct {
+		InstanceActions []struct {
+			Action    string
+			RequestID string `json:"request_id"`
+		}
+	}
+	err := get(ctx, nova, &reply, "servers", id, "os-instance-actions")
+	if itemNotFound(err) {
+		return cloud.Instance{State: cloud.NotFound, Detail: "Nova knows no such server in this project and region"}, nil
+	}
+	if err != nil {
+		return cloud.Instance{}, err
+	}
+	if reply.InstanceActions == nil {
+		return cloud.Instance{}, errors.New("its reply has no list of actions")
+	}
+	asked := 0
+	for _, action := range reply.InstanceActions {
+		if action.Action != "delete" || asked == maxDeletes {
+			continue
+		}
+		asked++
+		done, err := terminated(ctx, nova, id, action.RequestID)
+		if err != nil {
+			return cloud.Instance{}, err
+		}
+		if done {
+			return cloud.Instance{State: cloud.Deleted, Detail: "Nova says the compute host deleted the server"}, nil
+		}
+	}
+	return cloud.Instance{State: cloud.Unproven, Detail: "Nova deleted the server's record, but no compute host confirmed it"}, nil
+}
+
+func terminated(ctx context.Context, nova *gophercloud.ServiceClient, id, requestID string) (bool, error) {
+	var reply struct {
+		InstanceAction struct {
+			Events []struct{ Event, Result string }
+		}
+	}
+	if err := get(ctx, nova, &reply, "servers", id, "os-instance-actions", url.PathEscape(requestID)); err != nil {
+		return false, err
+	}
+	for _, e := range reply.InstanceAction.Events {
+		if e.Event == "compute_terminate_instance" && e.Result == "Success" {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func get[T any](ctx context.Context, nova *gophercloud.ServiceClient, into *T, path ...string) error {
+	//nolint:bodyclose // gophercloud closes it.
+	_, err := nova.Get(ctx, nova.ServiceURL(path...), into, &gophercloud.RequestOpts{MoreHeaders: map[string]string{
+		"OpenStack-API-Version":        "compute " + microversion,
+		"X-OpenStack-Nova-API-Version": microversion,
+	}})
+	return err
+}
+
+// itemNotFound tells Nova's own 404 from that of a proxy or a wrong path.
+func itemNotFound(err error) bool {
+	var reply gophercloud.ErrUnexpectedResponseCode
+	var body struct{ ItemNotFound *struct{} }
+	return errors.As(err, &reply) && reply.Actual == http.StatusNotFound &&
+		json.Unmarshal(reply.Body, &body) == nil && body.ItemNotFound != nil
+}
