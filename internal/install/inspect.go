@@ -1,0 +1,121 @@
+// Package install finds out whether machineguard is installed, and why its webhook cannot be reached if it cannot.
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+// name is that of the namespace, the Deployment and both webhook configurations.
+const name = "machineguard"
+
+// Report describes the installation. Each of its texts is one line, safe to print.
+type Report struct {
+	// Installed is true if the Deployment or a webhook configuration was seen.
+	Installed bool   `json:"installed"`
+	Summary   string `json:"summary"`
+	// Problems lists causes before their effects.
+	Problems []string `json:"problems,omitempty"`
+	// Unchecked lists what could not be looked at, and why.
+	Unchecked []string `json:"unchecked,omitempty"`
+}
+
+// inspection gathers a Report.
+type inspection struct {
+	client client.Client
+	now    time.Time
+	report Report
+	// good holds the phrases of the summary.
+	good []string
+}
+
+// Inspect stores nothing in the cluster: it reads, and sends one dry run.
+func Inspect(ctx context.Context, c client.Client) Report {
+	in := &inspection{client: c, now: time.Now()}
+	configs := in.readConfigurations(ctx)
+	deployment, deployed := in.readDeployment(ctx)
+	in.report.Installed = deployed == found || slices.ContainsFunc(configs, func(c configuration) bool { return c.presence == found })
+	if !in.report.Installed {
+		in.report.Summary = "not installed"
+		if len(in.report.Unchecked) > 0 {
+			in.report.Summary = "cannot tell whether it is installed"
+		}
+		return in.report
+	}
+
+	in.checkCertificate(ctx, configs)
+	for _, c := range configs {
+		in.checkConfiguration(c)
+	}
+	// Without a Service the webhooks are called by URL, and machineguard runs outside the cluster.
+	service := serviceOf(configs)
+	if deployed == found {
+		in.checkReplicas(ctx, deployment)
+	} else if deployed == absent && service != nil {
+		in.problem("Deployment %s/%s does not exist: apply the manifests again", name, name)
+	}
+	if service != nil {
+		in.checkService(ctx, *service)
+	}
+	in.probe(ctx, configs)
+
+	summary := []string{"installed"}
+	if n := len(in.report.Problems); n > 0 {
+		summary[0] += " with " + text.Count(n, "problem")
+	}
+	summary = append(summary, in.good...)
+	if n := len(in.report.Unchecked); n > 0 {
+		summary = append(summary, text.Count(n, "check")+" not possible")
+	}
+	in.report.Summary = strings.Join(summary, "; ")
+	return in.report
+}
+
+// presence is the outcome of a read.
+type presence int
+
+const (
+	unreadable presence = iota
+	found
+	absent
+	kindAbsent
+)
+
+// read classifies the error of a read, and notes one that leaves the answer open.
+func (in *inspection) read(what string, err error) presence {
+	switch {
+	case err == nil:
+		return found
+	case meta.IsNoMatchError(err):
+		return kindAbsent
+	case apierrors.IsNotFound(err):
+		return absent
+	}
+	in.unchecked(what, err)
+	return unreadable
+}
+
+func (in *inspection) unchecked(what string, err error) {
+	why := err.Error()
+	if apierrors.IsForbidden(err) {
+		why = "not permitted"
+	}
+	in.report.Unchecked = append(in.report.Unchecked, line(what+": "+why))
+}
+
+func (in *inspection) problem(format string, args ...any) {
+	if p := line(fmt.Sprintf(format, args...)); !slices.Contains(in.report.Problems, p) {
+		in.report.Problems = append(in.report.Problems, p)
+	}
+}
+
+func line(s string) string { return text.Plain(text.Clip(s, 700)) }
