@@ -1,0 +1,197 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/metrics"
+	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/policies"
+)
+
+const (
+	// scanPause merges a burst of changes into one scan, and lets the view see our own write before the next.
+	scanPause   = time.Second
+	scanRetry   = 5 * time.Second
+	scanTimeout = 10 * time.Second
+	// scanListed is what the CRD lets the status hold, and how many Events one scan sends.
+	scanListed = 50
+)
+
+// scanner reports the findings on stored objects: those that admission never saw, and those that a pool's size made.
+type scanner struct {
+	view      *fleet.View
+	client    client.Client
+	events    record.EventRecorder
+	namespace string
+
+	// findings are those of the fleet that was scanned last.
+	scanned  *policies.Fleet
+	findings []v1alpha1.ScanFinding
+	// announced holds the standing findings that have had their Event.
+	announced map[scanKey]bool
+}
+
+// scanKey leaves out the message, whose numbers change whenever a pool is scaled.
+type scanKey struct {
+	uid                     types.UID
+	kind, name, rule, field string
+	action                  v1alpha1.RuleAction
+}
+
+// newScanner returns a Runnable that does not opt out of leader election, and so runs on the leader alone.
+func newScanner(view *fleet.View, c client.Client, events record.EventRecorder, namespace string) manager.Runnable {
+	return &scanner{view: view, client: c, events: events, namespace: namespace}
+}
+
+// Start implements manager.Runnable.
+func (s *scanner) Start(ctx context.Context) error {
+	select {
+	case <-s.view.Synced():
+	case <-ctx.Done():
+		return nil
+	}
+	changes := s.view.Changes()
+	var again <-chan time.Time
+	for {
+		select {
+		case <-changes:
+		case <-again:
+		case <-ctx.Done():
+			return nil
+		}
+		again = nil
+		unannounced, err := s.scan(ctx)
+		if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Reporting the scan's findings")
+		}
+		if err != nil || unannounced {
+			again = time.After(scanRetry)
+		}
+		select {
+		case <-time.After(scanPause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// scan reports whether findings are still waiting for their Event.
+func (s *scanner) scan(ctx context.Context) (unannounced bool, err error) {
+	var rules *policies.Fleet
+	var policy policies.Policy
+	var stored *fleet.Policy
+	s.view.Read(func(f *fleet.Fleet) {
+		rules, policy = f.Rules()
+		stored = f.Policy()
+	})
+	if rules != s.scanned {
+		s.scanned, s.findings = rules, policies.Scan(rules, policy)
+		s.setGauges()
+	}
+	return s.announce(), s.writeStatus(ctx, stored)
+}
+
+func (s *scanner) setGauges() {
+	counts := map[[2]string]int{}
+	for _, f := range s.findings {
+		counts[[2]string{f.Rule, string(f.Action)}]++
+	}
+	for _, rule := range policies.RuleIDs() {
+		for _, action := range []string{string(v1alpha1.RuleDeny), string(v1alpha1.RuleWarn)} {
+			metrics.Findings.WithLabelValues(rule, action).Set(float64(counts[[2]string{rule, action}]))
+		}
+	}
+}
+
+// announce sends one Event for each new finding, so that a fleet at rest costs no writes.
+func (s *scanner) announce() (unannounced bool) {
+	keys := make([]scanKey, len(s.findings))
+	s.view.Read(func(f *fleet.Fleet) {
+		for i, x := range s.findings {
+			keys[i] = scanKey{scannedUID(f, x), x.Kind, x.Name, x.Rule, x.Field, x.Action}
+		}
+	})
+	standing := make(map[scanKey]bool, len(keys))
+	sent := 0
+	for i, key := range keys {
+		if !s.announced[key] {
+			if sent == scanListed {
+				unannounced = true
+				continue
+			}
+			sent++
+			object := &corev1.ObjectReference{
+				APIVersion: machinev1.GroupVersion.String(), Kind: key.kind, Namespace: s.namespace, Name: key.name, UID: key.uid,
+			}
+			line := policies.Finding{Finding: s.findings[i].Finding}.String()
+			s.events.Event(object, corev1.EventTypeWarning, scanReason(key.rule), text.Clip(line, 1024))
+		}
+		standing[key] = true
+	}
+	s.announced = standing
+	return unannounced
+}
+
+// scannedUID is what "oc describe" finds an object's Events by.
+func scannedUID(f *fleet.Fleet, x v1alpha1.ScanFinding) types.UID {
+	if x.Kind == "MachineSet" {
+		if set := f.Sets.Get(x.Name); set != nil {
+			return set.UID
+		}
+	} else if check := f.Checks.Get(x.Name); check != nil {
+		return check.UID
+	}
+	return ""
+}
+
+// scanReason turns "never-remediates" into "NeverRemediates".
+func scanReason(rule string) string {
+	var reason strings.Builder
+	for word := range strings.SplitSeq(rule, "-") {
+		reason.WriteString(strings.ToUpper(word[:1]) + word[1:])
+	}
+	return reason.String()
+}
+
+// writeStatus patches only the scan's own two fields.
+func (s *scanner) writeStatus(ctx context.Context, stored *fleet.Policy) error {
+	var patch struct {
+		Status struct {
+			FindingCount int `json:"findingCount"`
+			// Null, not omitted, when there are none: that is how a merge patch removes a list.
+			Findings []v1alpha1.ScanFinding `json:"findings"`
+		} `json:"status"`
+	}
+	status := &patch.Status
+	status.FindingCount, status.Findings = len(s.findings), s.findings[:min(len(s.findings), scanListed)]
+	if stored == nil || int(stored.Status.FindingCount) == status.FindingCount && slices.Equal(stored.Status.Findings, status.Findings) {
+		return nil
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return fmt.Errorf("encoding the GuardPolicy's status: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+	policy := &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.PolicyName}}
+	if err := s.client.Status().Patch(ctx, policy, client.RawPatch(types.MergePatchType, body)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("patching the GuardPolicy's status: %w", err)
+	}
+	return nil
+}

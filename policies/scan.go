@@ -1,0 +1,66 @@
+package policies
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+)
+
+// Scan returns the findings on the fleet's stored checks and pools, gravest first. It leaves out what is waived or ignored.
+func Scan(f *Fleet, p Policy) []v1alpha1.ScanFinding {
+	var found []v1alpha1.ScanFinding
+	for _, c := range f.checks {
+		found = append(found, newSubject(c.HealthCheck, c.groups, f, p).standing(checkRules...)...)
+	}
+	found = append(found, uncoveredPools(f, p)...)
+	ids := RuleIDs()
+	rank := func(x v1alpha1.ScanFinding) int {
+		if x.Action == deny {
+			return slices.Index(ids, x.Rule)
+		}
+		return len(ids) + slices.Index(ids, x.Rule)
+	}
+	slices.SortStableFunc(found, func(a, b v1alpha1.ScanFinding) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+	})
+	return found
+}
+
+// Rescale returns a finding for each stored check that could not act if the named MachineSet had this many replicas.
+// The template's labels are read only if the fleet does not have the set yet.
+func Rescale(f *Fleet, p Policy, set string, template map[string]string, replicas int) []v1alpha1.ScanFinding {
+	scaled := *f
+	scaled.pools = slices.Clone(f.pools)
+	index := slices.IndexFunc(f.pools, func(x pool) bool { return x.name == set })
+	known := index >= 0 && set != ""
+	if known {
+		scaled.pools[index].replicas = replicas
+	}
+	var found []v1alpha1.ScanFinding
+	for _, c := range f.checks {
+		if !c.limit.percent {
+			continue
+		}
+		s := newSubject(c.HealthCheck, c.groups, &scaled, p)
+		switch {
+		case !known && template != nil && c.Selects(template):
+			s.size, s.maxSize = s.size+replicas, s.maxSize+replicas
+		case !known || !slices.ContainsFunc(c.groups, func(g int) bool { return f.groups[g].pool == index }):
+			continue
+		}
+		found = append(found, s.standing(neverRemediates)...)
+	}
+	return found
+}
+
+// standing returns the findings that no waiver covers.
+func (s *subject) standing(rules ...*rule) []v1alpha1.ScanFinding {
+	var found []v1alpha1.ScanFinding
+	for _, j := range s.apply(rules...) {
+		if j.outcome != Waived {
+			found = append(found, v1alpha1.ScanFinding{Kind: "MachineHealthCheck", Name: s.name, Finding: j.finding()})
+		}
+	}
+	return found
+}

@@ -1,0 +1,78 @@
+package webhook
+
+import (
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/policies"
+)
+
+// malformedAnnotation takes the place of a rule id in this webhook's denials.
+const malformedAnnotation = "malformed-annotation"
+
+// machineSet also fits a Scale, which has no template and leaves out 0 replicas.
+type machineSet struct {
+	Spec struct {
+		Replicas int `json:"replicas"`
+		Template struct {
+			Metadata struct {
+				Labels      map[string]string `json:"labels"`
+				Annotations map[string]string `json:"annotations"`
+			} `json:"metadata"`
+		} `json:"template"`
+	} `json:"spec"`
+}
+
+func (g guard) validateMachineSet(req admission.Request) (decision, error) {
+	var set, old machineSet
+	var d decision
+	if err := kjson.Unmarshal(req.Object.Raw, &set); err != nil {
+		return d, fmt.Errorf("decoding the MachineSet: %w", err)
+	}
+	if req.Operation == admissionv1.Update {
+		if err := kjson.Unmarshal(req.OldObject.Raw, &old); err != nil {
+			return d, fmt.Errorf("decoding the stored MachineSet: %w", err)
+		}
+	}
+	d.Findings = newlyMalformed(set, old, req.UserInfo.Username, g.config().Admission)
+	if set.Spec.Replicas == old.Spec.Replicas {
+		return d, nil
+	}
+	// Scaling is never refused: the autoscaler and people in a hurry must be able to do it.
+	rules, policy := g.rules()
+	for _, f := range policies.Rescale(rules, policy, req.Name, set.Spec.Template.Metadata.Labels, set.Spec.Replicas) {
+		d.Findings = append(d.Findings, policies.Finding{Outcome: policies.Warned, Finding: v1alpha1.Finding{
+			Rule: f.Rule, Action: v1alpha1.RuleWarn, Field: "spec.replicas",
+			Message: fmt.Sprintf("%d leaves MachineHealthCheck %s unable to act: in its %s, %s", set.Spec.Replicas, text.Quote(f.Name), f.Field, f.Message),
+		}})
+	}
+	return d, nil
+}
+
+// newlyMalformed passes what the stored template already has, so that such a set can still be scaled and edited.
+func newlyMalformed(set, old machineSet, user string, policy config.Admission) []policies.Finding {
+	outcome := policies.Denied
+	if slices.Contains(policy.ExemptUsers, user) {
+		outcome = policies.Exempt
+	} else if policy.Mode == v1alpha1.AdmissionWarn {
+		outcome = policies.WouldDeny
+	}
+	before := config.MalformedAnnotations(old.Spec.Template.Metadata.Annotations)
+	var found []policies.Finding
+	for _, m := range config.MalformedAnnotations(set.Spec.Template.Metadata.Annotations) {
+		if !slices.Contains(before, m) {
+			found = append(found, policies.Finding{Outcome: outcome, Finding: v1alpha1.Finding{
+				Rule: malformedAnnotation, Action: v1alpha1.RuleDeny, Field: "spec.template.metadata.annotations[" + m.Key + "]",
+				Message: fmt.Sprintf("%s cannot be read, so it would never cut a new Machine's drain short; use %s", text.Quote(m.Value), m.Want),
+			}})
+		}
+	}
+	return found
+}
