@@ -1,0 +1,17 @@
+# The base has no certificate: apply an overlay.
+# Do not set `namespace`, here or above: the Roles belong in several namespaces.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../crds
+- namespace.yaml
+- serviceaccount.yaml
+- rbac.yaml
+- rolebindings.yaml
+- deployment.yaml
+- service.yaml
+- disruptionbudget.yaml
+- networkpolicy.yaml
+- webhooks.yaml
+labels:
+- pairs: {app.kubernetes.io/name: machineguard}

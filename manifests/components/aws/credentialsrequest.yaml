@@ -1,0 +1,14 @@
+apiVersion: cloudcredential.openshift.io/v1
+kind: CredentialsRequest
+metadata:
+  name: machineguard
+  namespace: openshift-cloud-credential-operator
+spec:
+  secretRef: {name: machineguard-cloud-credentials, namespace: machineguard}
+  serviceAccountNames: [machineguard]
+  providerSpec:
+    apiVersion: cloudcredential.openshift.io/v1
+    kind: AWSProviderSpec
+    statementEntries:
+    # EC2 cannot limit this action to some resources.
+    - {effect: Allow, action: ["ec2:DescribeInstances"], resource: "*"}

@@ -1,0 +1,21 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+- access.yaml
+- servicemonitor.yaml
+- alerts.yaml
+configMapGenerator:
+- name: machineguard-dashboard
+  namespace: machineguard
+  files: [machineguard.json=dashboard.json]
+  options:
+    disableNameSuffixHash: true
+    labels: {grafana_dashboard: "1"}
+patches:
+- patch: |-
+    apiVersion: v1
+    kind: Namespace
+    metadata:
+      name: machineguard
+      labels:
+        openshift.io/cluster-monitoring: "true"

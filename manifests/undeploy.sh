@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Removes what any overlay and component installs.
+set -euo pipefail
+
+oc=${OC:-oc}
+manifests=$(dirname "$0")
+
+# The webhooks go first: without pods behind them they would refuse every MachineHealthCheck.
+"$oc" delete --ignore-not-found validatingwebhookconfiguration,mutatingwebhookconfiguration machineguard
+
+# The pods stop while they still have their permissions, so that no repair is cut in half.
+"$oc" delete --ignore-not-found -n machineguard deployment machineguard --cascade=foreground --timeout=2m ||
+  echo "undeploy: a pod has not stopped; going on" >&2
+
+served=$("$oc" api-versions)
+if grep -qxF cloudcredential.openshift.io/v1 <<<"$served"; then
+  "$oc" delete --ignore-not-found -n openshift-cloud-credential-operator credentialsrequests.cloudcredential.openshift.io machineguard --timeout=2m
+fi
+
+# Everything else is in the base or goes with its namespace.
+"$oc" delete --ignore-not-found -k "$manifests/base" --timeout=5m
