@@ -1,0 +1,171 @@
+package document
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func parse(input []byte) (nodes []*Node, first *Error) {
+	for part := range Split(Decode(input)) {
+		found, err := part.Parse()
+		if nodes = append(nodes, found...); first == nil {
+			first = err
+		}
+	}
+	return nodes, first
+}
+
+func plain(n *Node) any {
+	switch n.Kind {
+	case Map:
+		out := map[string]any{}
+		for _, f := range n.Fields {
+			out[f.Key] = plain(f.Value)
+		}
+		return out
+	case List:
+		out := []any{}
+		for _, item := range n.Items {
+			out = append(out, plain(item))
+		}
+		return out
+	default:
+		return n.Scalar
+	}
+}
+
+var tricky = []string{
+	"a: [yes, No, ON, off, y, N, True, FALSE, 'yes', !!str no, yEs]",
+	"a: [010, 0x1f, 0o17, 0b11, 1_000, +1, -0, 1.0, 1e3, .5, 08, 1:30, 40%, 9223372036854775807]",
+	"a: [~, null, Null, '', 2020-01-01, 2020-01-01T00:00:00Z, !!binary aGk=, !vault x]",
+	"yes: a\n1: b\n1.5: c",
+	"a: &x {b: 1, c: 2}\nd: {<<: *x, b: 3}\ne: {b: 3, <<: *x}\nf: {<<: [{b: 4}, *x]}\ng: *x",
+	"a: |\n  one\n  --- two\nb: >-\n  three\n  four",
+	"{a: 1, b: [c]}",
+	`{"a": 1.0, "b": [null, true, "\u00e9"], "c": {}}`,
+}
+
+// oc reads YAML with sigs.k8s.io/yaml.
+func TestValuesAreReadAsOCReadsThem(t *testing.T) {
+	for _, input := range tricky {
+		want, err := yaml.YAMLToJSON([]byte(input))
+		if err != nil {
+			t.Fatal(err)
+		}
+		nodes, problem := parse([]byte(input))
+		if problem != nil || len(nodes) != 1 {
+			t.Fatalf("%s: %d documents, %v", input, len(nodes), problem)
+		}
+		if got, _ := json.Marshal(plain(nodes[0])); string(got) != string(want) {
+			t.Errorf("%s\n got %s\nwant %s", input, got, want)
+		}
+	}
+}
+
+func TestEncodings(t *testing.T) {
+	const input = "# é\r\n---\r\na: é\r\n"
+	wide := func(s string, width, at int) string {
+		var out []byte
+		for _, r := range s {
+			unit := make([]byte, width)
+			unit[at], unit[at^1] = byte(r), byte(r>>8)
+			out = append(out, unit...)
+		}
+		return string(out)
+	}
+	for name, encoded := range map[string]string{
+		"CRLF": input, "CR": strings.ReplaceAll(input, "\n", ""), "BOM": "\ufeff" + input, "joined BOM": "#\n\ufeff---\n\ufeffa: é",
+		"UTF-16LE": wide("\ufeff"+input, 2, 0), "UTF-16BE": wide("\ufeff"+input, 2, 1), "bare LE": wide(input, 2, 0), "bare BE": wide(input, 2, 1),
+		"UTF-32LE": wide("\ufeff"+input, 4, 0), "UTF-32BE": wide("\ufeff"+input, 4, 3),
+	} {
+		if nodes, err := parse([]byte(encoded)); err != nil || len(nodes) != 1 || nodes[0].Word("a") != "é" || nodes[0].Line != 3 {
+			t.Errorf("%s: %v, %v", name, nodes, err)
+		}
+	}
+}
+
+func TestLines(t *testing.T) {
+	for _, input := range []string{
+		"---\n# empty\n---\na:\n  b.c: 1\n  b:\n  - d: 1\n  - d: 2\n",
+		"{}\n\n{\n\t\"a\": {\n\"b.c\": \"\\ud83d\\ude00\\/\",\n\"b\": [\n{\"d\": 1},\n{\"d\": 2}]}}",
+	} {
+		nodes, err := parse([]byte(input))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for path, want := range map[string]int{"a": 4, "a.b.c": 5, "a.b": 6, "a.b[1].d": 8, "a.b[0].absent": 7, "a.b[9]": 6} {
+			if _, got := nodes[len(nodes)-1].Find(path); got != want {
+				t.Errorf("%q: %s is on line %d, want %d", input, path, got, want)
+			}
+		}
+	}
+}
+
+func TestRepeats(t *testing.T) {
+	for input, want := range map[string][]Repeat{
+		"a: 1\nb: 1\na: 2":         {{"a", 1, 3}},
+		"{\"a\": 1,\n\"a\": 2}":    {{"a", 1, 2}},
+		"<<: {a: 1}\na: 2":         nil,
+		"<<: {a: 1}\na: 3\n'a': 2": {{"a", 2, 3}},
+	} {
+		if nodes, err := parse([]byte(input)); err != nil || !reflect.DeepEqual(nodes[0].Repeats, want) || nodes[0].Word("a") != "2" {
+			t.Errorf("%q: %+v, %v", input, nodes[0], err)
+		}
+	}
+}
+
+func aliasBomb() string {
+	bomb := "a: &a [x, x, x, x, x, x, x, x]\n"
+	for c := 'b'; c <= 'z'; c++ {
+		bomb += string(c) + ": &" + string(c) + " [" + strings.Repeat("*"+string(c-1)+",", 8) + "]\n"
+	}
+	return bomb
+}
+
+var broken = map[string]string{
+	"a: 1\n---\nb:\n\tc: 1":  "line 4 is indented with a tab",
+	"a: 1\n---\nb: 1\n c: 2": "line 4: is not valid YAML",
+	"a: {{ .Values.a }}":     "if this is a template",
+	"{\n\"a\": 1,\n\"b\"":    "line 3: is not valid JSON: unexpected EOF",
+	"a: 1\n# caf\xe9":        "line 2: is not UTF-8",
+	"PK\x03\x04\x14":         "control character",
+	"a: &a [*a]":             "inside its own anchor",
+	"a: &a 1\n---\nb: *a":    "unknown anchor",
+	"a: .inf":                "JSON cannot hold",
+	"a: !!int x":             "does not fit its tag",
+	"<<: 1":                  "not a map",
+	aliasBomb():              "aliases that expand",
+	strings.Repeat("[", 300) + strings.Repeat("]", 300): "nested more than",
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	for input, want := range broken {
+		if _, err := parse([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: %v, want %q", input, err, want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range tricky {
+		f.Add([]byte(seed))
+	}
+	for seed := range broken {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		nodes, err := parse(input)
+		if err != nil && (err.Line < 1 || err.Message == "") {
+			t.Errorf("an error without a line or a cause: %+v", err)
+		}
+		for _, n := range nodes {
+			if _, err := json.Marshal(plain(n)); err != nil || n.Line < 1 {
+				t.Errorf("line %d: %v", n.Line, err)
+			}
+		}
+	})
+}

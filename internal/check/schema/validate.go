@@ -1,0 +1,114 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	openapi "k8s.io/kube-openapi/pkg/validation/errors"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/policies"
+)
+
+const notADuration = `is not a duration; use a number and a unit (s, m or h), such as "300s" or "1h30m"`
+
+func isDuration(pattern string) bool { return strings.Contains(pattern, "ms|s|m|h") }
+
+// validate runs the API server's own validator on the spec. Values of the wrong type are nil by now, and reported.
+func (r *Result) validate(object map[string]any, root *spec.Schema) {
+	if object["spec"] == nil {
+		return
+	}
+	s := root.Properties["spec"]
+	found := validate.NewSchemaValidator(&s, nil, "spec", strfmt.Default).Validate(object["spec"]).Errors
+	slices.SortFunc(found, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+	for _, err := range found {
+		var v *openapi.Validation
+		switch {
+		case !errors.As(err, &v):
+			r.refuse("spec", err.Error())
+		case v.Code() == openapi.InvalidTypeCode && r.invalid:
+		case v.Code() == openapi.EnumFailCode && v.Value == nil:
+		default:
+			r.refuse(v.Name, explain(v))
+		}
+	}
+}
+
+func explain(v *openapi.Validation) string {
+	message := strings.TrimPrefix(v.Error(), v.Name+" in body ")
+	value, isString := v.Value.(string)
+	switch {
+	case !isString:
+		return message
+	case v.Code() == openapi.PatternFailCode && isDuration(message):
+		message = notADuration
+	case v.Code() == openapi.PatternFailCode && strings.Contains(message, "%"):
+		message = `is not a count or a percentage; use a whole number, or "0%" to "100%"`
+	}
+	return text.Quote(value) + " " + message
+}
+
+func (r *Result) validateMetadata(object map[string]any) {
+	fields, _ := object["metadata"].(map[string]any)
+	var meta metav1.ObjectMeta
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &meta); err != nil {
+		r.refuse("metadata", err.Error())
+		return
+	}
+	if meta.Name == "" {
+		r.refuse("metadata.name", "is required")
+		return
+	}
+	// The API server sets these itself.
+	meta.Generation, meta.ManagedFields = 0, nil
+	found := validation.ValidateObjectMeta(&meta, meta.Namespace != "", validation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	slices.SortFunc(found, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
+	for _, err := range found {
+		r.refuse(err.Field, fmt.Sprintf("%s is refused: %s", text.Quote(fmt.Sprint(err.BadValue)), err.Detail))
+	}
+}
+
+// The messages of the GuardPolicy's CEL rules, which validatePolicy repeats in Go to keep CEL out of the binary.
+const (
+	ruleName         = "the GuardPolicy must be named cluster"
+	ruleIDs          = "unknown rule id"
+	ruleBackoffZero  = "initial must be above 0"
+	ruleBackoffOrder = "initial (default 1m) must not exceed max (default 2h)"
+)
+
+func (r *Result) validatePolicy(encoded []byte) {
+	var policy v1alpha1.GuardPolicy
+	if err := json.Unmarshal(encoded, &policy); err != nil {
+		r.refuse("spec", err.Error())
+		return
+	}
+	if policy.Name != v1alpha1.PolicyName {
+		r.refuse("metadata.name", ruleName)
+	}
+	for _, id := range slices.Sorted(maps.Keys(policy.Spec.Admission.Rules)) {
+		if !slices.Contains(policies.RuleIDs(), id) {
+			r.refuse("spec.admission.rules."+id, ruleIDs+"; use one of "+strings.Join(policies.RuleIDs(), ", "))
+		}
+	}
+	switch repair := config.Resolve(policy.Spec).Repair; {
+	case repair.BackoffInitial == 0:
+		r.refuse("spec.repair.backoff", ruleBackoffZero)
+	case repair.BackoffInitial > repair.BackoffMax:
+		r.refuse("spec.repair.backoff", ruleBackoffOrder)
+	}
+}
