@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+const apiAuditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+- {level: None, users: ["system:apiserver", "` + userKubelet + `"]}
+- {level: Metadata}
+`
+
+func (c *Cluster) apiAuditArgs() ([]string, error) {
+	if !c.opts.APIAudit {
+		return nil, nil
+	}
+	policy := c.path("audit-policy.yaml")
+	args := []string{"--audit-policy-file=" + policy, "--audit-log-path=" + c.path("api-audit.log"), "--audit-log-maxsize=4096"}
+	return args, os.WriteFile(policy, []byte(apiAuditPolicy), 0o600)
+}
+
+// APIAuditEvents returns the API server's audit log so far. It needs Options.APIAudit. machineguard appears as GuardUser.
+func (c *Cluster) APIAuditEvents() ([]auditv1.Event, error) {
+	data, err := os.ReadFile(c.path("api-audit.log"))
+	if err != nil {
+		return nil, fmt.Errorf("reading the API server's audit log (is Options.APIAudit set?): %w", err)
+	}
+	lines := wholeLines(string(data))
+	events := make([]auditv1.Event, len(lines))
+	for i, line := range lines {
+		if err := json.Unmarshal([]byte(line), &events[i]); err != nil {
+			return nil, fmt.Errorf("line %d of the API server's audit log: %w", i+1, err)
+		}
+	}
+	return events, nil
+}

@@ -1,0 +1,57 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"net"
+)
+
+// balancer stands for machineguard's Service. Like one, it picks a ready replica for each connection, and leaves
+// open connections where they are.
+type balancer struct {
+	listener *net.TCPListener
+	replicas func() []*Replica
+}
+
+func (c *Cluster) startService(context.Context) error {
+	l, err := listen(0)
+	if err != nil {
+		return err
+	}
+	c.service = &balancer{listener: l, replicas: c.Replicas}
+	c.onStop(func() { _ = l.Close() })
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			go c.service.forward(c.life, conn)
+		}
+	}()
+	return nil
+}
+
+// WebhookAddress is the host:port that stands for machineguard's Service.
+func (c *Cluster) WebhookAddress() string { return c.service.listener.Addr().String() }
+
+func (b *balancer) forward(ctx context.Context, caller net.Conn) {
+	defer func() { _ = caller.Close() }()
+	replicas := b.replicas()
+	for _, i := range rand.Perm(len(replicas)) {
+		if !replicas[i].Ready() {
+			continue
+		}
+		replica, err := new(net.Dialer).DialContext(ctx, "tcp4", replicas[i].WebhookAddress)
+		if err != nil {
+			continue
+		}
+		go func() {
+			_, _ = io.Copy(replica, caller)
+			_ = replica.Close()
+		}()
+		_, _ = io.Copy(caller, replica)
+		return
+	}
+}

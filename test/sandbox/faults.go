@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Never is a delay that does not end.
+const Never = time.Duration(math.MaxInt64)
+
+// StopKubelet silences a Machine's kubelet. The instance keeps running.
+func (c *Cluster) StopKubelet(machine string) error {
+	return c.changeHost(machine, func(h *host) { h.kubelet.stopped, h.kubelet.registered = true, false })
+}
+
+// StartKubelet starts it again. It registers its Node if that is gone.
+func (c *Cluster) StartKubelet(machine string) error {
+	return c.changeHost(machine, func(h *host) { h.kubelet.stopped = false })
+}
+
+// SetKubeletReady makes a running kubelet report Ready=True or Ready=False. It renews its Lease either way.
+func (c *Cluster) SetKubeletReady(machine string, ready bool) error {
+	return c.changeHost(machine, func(h *host) { h.kubelet.notReady = !ready })
+}
+
+// DelayNodeCleanup keeps a Machine's Node for at least this long after its instance is gone. The delay may be Never.
+func (c *Cluster) DelayNodeCleanup(machine string, delay time.Duration) error {
+	return c.changeHost(machine, func(h *host) { h.cleanupDelay = delay })
+}
+
+func (c *Cluster) changeHost(machine string, change func(*host)) error {
+	h, err := c.hosts.find(machine)
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change(h)
+	return nil
+}
+
+// DeleteInstance deletes a Machine's instance behind the provider's back.
+func (c *Cluster) DeleteInstance(ctx context.Context, machine string) error {
+	h, err := c.hosts.find(machine)
+	if err != nil {
+		return err
+	}
+	return c.opts.Cloud.Delete(ctx, h.instance.ProviderID)
+}
+
+// TerminateInstance terminates a Machine's instance as the AWS console does, with the timing that the stock controllers
+// miss: it is still shutting-down when its Node goes down and the provider looks, and is gone soon after. From then on
+// only a change to the Machine makes the provider look again. It returns at once, and needs the simulated cloud.
+func (c *Cluster) TerminateInstance(machine string) error {
+	if c.Sim == nil {
+		return errors.New("only the simulated cloud can time a termination: use DeleteInstance")
+	}
+	h, err := c.hosts.find(machine)
+	if err != nil {
+		return err
+	}
+	if err := c.Sim.SetState(h.instance.ProviderID, StateShuttingDown); err != nil {
+		return err
+	}
+	c.background.Go(func() {
+		// However the wait ends, the instance goes.
+		_ = Until(c.life, "the provider to see the shutdown", func() error {
+			m, err := c.Machine(c.life, machine)
+			if err == nil && m.Annotations[InstanceStateAnnotation] != StateShuttingDown {
+				return fmt.Errorf("it is %s", m.Annotations[InstanceStateAnnotation])
+			}
+			return err
+		})
+		// The provider's own write makes it look once more.
+		sleep(c.life, 5*time.Second)
+		_ = c.Sim.Delete(c.life, h.instance.ProviderID)
+	})
+	return nil
+}
+
+// Misreport makes the provider answer "not found" for a Machine's instance, which keeps running, or ends that. The
+// provider notices when the Machine next changes: see Touch.
+func (c *Cluster) Misreport(machine string, on bool) {
+	c.provider.mu.Lock()
+	defer c.provider.mu.Unlock()
+	c.provider.hidden[machine] = on
+}
+
+// MisreportAll is Misreport for every Machine, as with credentials for the wrong project.
+func (c *Cluster) MisreportAll(on bool) {
+	c.provider.mu.Lock()
+	defer c.provider.mu.Unlock()
+	c.provider.hiddenAll = on
+}
+
+// SetProviderCloud gives the provider other credentials. Kubelets and Node cleanup keep following Options.Cloud.
+func (c *Cluster) SetProviderCloud(cloud Cloud) {
+	c.provider.mu.Lock()
+	defer c.provider.mu.Unlock()
+	c.provider.cloud = cloud
+}

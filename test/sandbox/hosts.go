@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// hosts follows each instance that the provider made: it runs its kubelet, and removes its Node once it is gone.
+type hosts struct {
+	cluster *Cluster
+	client  client.Client
+
+	mu     sync.Mutex
+	byName map[string]*host
+}
+
+// host is one instance, from its creation until its Node is cleaned up.
+type host struct {
+	spec     InstanceSpec
+	instance Instance
+	role     string
+
+	mu           sync.Mutex
+	kubelet      kubelet
+	powered      bool
+	gone         time.Time
+	cleanupDelay time.Duration
+}
+
+func newHosts(c *Cluster) *hosts { return &hosts{cluster: c, byName: map[string]*host{}} }
+
+func (hs *hosts) addTo(m manager.Manager) error {
+	hs.client = m.GetClient()
+	if _, err := m.GetCache().GetInformer(hs.cluster.life, &corev1.Node{}); err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(m).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(hs.client, podRunner{hs}))
+}
+
+func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
+	h := &host{spec: spec, instance: instance, role: role}
+	hs.mu.Lock()
+	hs.byName[spec.Name] = h
+	hs.mu.Unlock()
+	ctx := hs.cluster.life
+	hs.cluster.background.Go(func() {
+		for sleep(ctx, time.Second) {
+			done, err := hs.step(ctx, h)
+			if err != nil {
+				klog.InfoS("Simulated host will retry", "host", spec.Name, "err", err)
+			} else if done {
+				return
+			}
+		}
+	})
+}
+
+// find returns the latest host of a name, which is its Machine's and its Node's.
+func (hs *hosts) find(name string) (*host, error) {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if h := hs.byName[name]; h != nil {
+		return h, nil
+	}
+	return nil, fmt.Errorf("no instance was made for a Machine named %q", name)
+}
+
+func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
+	// A cloud that does not answer changes nothing on the host, and must not hold up its heartbeat.
+	brief, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	instance, err := hs.cluster.opts.Cloud.Get(brief, h.instance.ProviderID)
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case err == nil:
+		h.powered, h.gone = instance.poweredOn(), time.Time{}
+	case errors.Is(err, ErrNotFound) && h.gone.IsZero():
+		h.powered, h.gone = false, time.Now()
+	}
+	if !h.gone.IsZero() {
+		return hs.cleanUp(ctx, h)
+	}
+	if !h.alive() {
+		h.kubelet.registered = false
+		return false, nil
+	}
+	return false, h.heartbeat(ctx, hs.client)
+}
+
+func (h *host) alive() bool { return h.powered && !h.kubelet.stopped }
+
+// cleanUp does what the cloud controller manager does: it deletes a Node that is not Ready and has no instance.
+func (hs *hosts) cleanUp(ctx context.Context, h *host) (done bool, err error) {
+	if hs.cluster.opts.NoNodeCleanup {
+		return true, nil
+	}
+	var node corev1.Node
+	if err := hs.client.Get(ctx, client.ObjectKey{Name: h.spec.Name}, &node); err != nil {
+		return true, client.IgnoreNotFound(err)
+	}
+	if node.Spec.ProviderID != h.instance.ProviderID {
+		return true, nil
+	}
+	if NodeReady(&node) == corev1.ConditionTrue || time.Since(h.gone) < h.cleanupDelay {
+		return false, nil
+	}
+	// The real one looks every 5 s. At 1 s it would often delete the Node before nodelink had seen it go down.
+	if time.Since(readyCondition(&node).LastTransitionTime.Time) < 3*time.Second {
+		return false, nil
+	}
+	return true, client.IgnoreNotFound(hs.client.Delete(ctx, &node, client.Preconditions{UID: &node.UID}))
+}
