@@ -1,0 +1,29 @@
+package v1alpha1
+
+// Annotations that users set.
+const (
+	// AnnotationUnreachableDrainTimeout says how long a Machine's down Node may drain: a duration or "never".
+	AnnotationUnreachableDrainTimeout = "machineguard.io/unreachable-drain-timeout"
+	// AnnotationDrainTimeout says how long a Machine's live Node may drain before it is overdue: a duration or "never".
+	AnnotationDrainTimeout = "machineguard.io/drain-timeout"
+	// AnnotationDrainTimeoutAction says what happens to an overdue live Node: "Report" or "Force".
+	AnnotationDrainTimeoutAction = "machineguard.io/drain-timeout-action"
+	// AnnotationHandsOff, with any value, keeps machineguard away from a Machine, MachineSet or Node.
+	AnnotationHandsOff = "machineguard.io/hands-off"
+	// AnnotationWaive lists the rule ids that a MachineHealthCheck waives, separated by commas.
+	AnnotationWaive = "machineguard.io/waive"
+	// AnnotationWaiveReason says why they are waived.
+	AnnotationWaiveReason = "machineguard.io/waive-reason"
+)
+
+// Annotations that machineguard sets on Machines.
+const (
+	// AnnotationDefaulted notes the timeouts set at creation, as "name=value" pairs separated by commas.
+	AnnotationDefaulted = "machineguard.io/defaulted"
+	// AnnotationRecheck is touched to make the provider look at the instance again: "<time>/<count>".
+	AnnotationRecheck = "machineguard.io/recheck"
+	// AnnotationMisreported notes when the provider's "instance missing" was found to be wrong.
+	AnnotationMisreported = "machineguard.io/misreported"
+	// AnnotationStormEnded notes when the storm that held a drain ended, or "not-yet".
+	AnnotationStormEnded = "machineguard.io/storm-ended"
+)

@@ -1,0 +1,133 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Repair records one action on one object. It is written before the action, and the limits are computed from it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.action`
+// +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=`.spec.machine.name`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.reason`
+// +kubebuilder:printcolumn:name="Outcome",type=string,JSONPath=`.status.outcome`
+// +kubebuilder:printcolumn:name="Replacement",type=string,JSONPath=`.status.replacement.result`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool.name`,priority=1
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.node.name`,priority=1
+// +kubebuilder:printcolumn:name="Provider-Error",type=string,JSONPath=`.spec.providerError`,priority=1
+type Repair struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec RepairSpec `json:"spec"`
+	// Status is no subresource, so that one write records the intent and its state together.
+	// +optional
+	Status RepairStatus `json:"status,omitzero"`
+}
+
+// RepairList is a list of Repairs.
+//
+// +kubebuilder:object:root=true
+type RepairList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Repair `json:"items"`
+}
+
+// RepairAction is something that machineguard does to an object.
+//
+// +kubebuilder:validation:Enum=DeleteMachine;SkipDrain;DeleteNode
+type RepairAction string
+
+// The actions.
+const (
+	ActionDeleteMachine RepairAction = "DeleteMachine"
+	ActionSkipDrain     RepairAction = "SkipDrain"
+	ActionDeleteNode    RepairAction = "DeleteNode"
+)
+
+// Reference names an object. The UID tells it from a later one of the same name.
+type Reference struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid,omitempty"`
+}
+
+// RepairSpec says what is done, to what, and why.
+type RepairSpec struct {
+	Action RepairAction `json:"action"`
+	// Reason is a stable word for the cause.
+	Reason string `json:"reason"`
+	// Evidence lists the facts that the decision rests on.
+	// +listType=atomic
+	Evidence []string `json:"evidence,omitempty"`
+	// +optional
+	Machine Reference `json:"machine,omitzero"`
+	// +optional
+	Node Reference `json:"node,omitzero"`
+	// Pool is the Machine's MachineSet.
+	// +optional
+	Pool Reference `json:"pool,omitzero"`
+	// ProviderID names the instance.
+	ProviderID string `json:"providerID,omitempty"`
+	// ProviderError keeps the provider's and the cloud's error text, which deletion erases from the Machine.
+	ProviderError string `json:"providerError,omitempty"`
+	// InstanceMissing is true if the provider said, without misreporting, that the instance was missing.
+	InstanceMissing bool `json:"instanceMissing,omitempty"`
+	// TemplateHash identifies the pool's template. A change resets the backoff.
+	TemplateHash string `json:"templateHash,omitempty"`
+	// BackoffStep counts the pool's failed replacements in a row before this repair.
+	BackoffStep int32 `json:"backoffStep,omitempty"`
+	// TroubleSince is the earliest sign of the trouble.
+	TroubleSince *metav1.Time `json:"troubleSince,omitempty"`
+}
+
+// RepairOutcome is how far an action got.
+//
+// +kubebuilder:validation:Enum=Pending;Executed;Abandoned;Observed
+type RepairOutcome string
+
+// The outcomes.
+const (
+	// OutcomePending means recorded, and not known to be done.
+	OutcomePending RepairOutcome = "Pending"
+	// OutcomeExecuted means done.
+	OutcomeExecuted RepairOutcome = "Executed"
+	// OutcomeAbandoned means not done: the facts changed, or the API server refused.
+	OutcomeAbandoned RepairOutcome = "Abandoned"
+	// OutcomeObserved means not done, because the repair mode is Observe.
+	OutcomeObserved RepairOutcome = "Observed"
+)
+
+// ReplacementResult is how the wait for a replacement ended.
+//
+// +kubebuilder:validation:Enum=Joined;Failed;TimedOut
+type ReplacementResult string
+
+// The results.
+const (
+	ReplacementJoined   ReplacementResult = "Joined"
+	ReplacementFailed   ReplacementResult = "Failed"
+	ReplacementTimedOut ReplacementResult = "TimedOut"
+)
+
+// Replacement is the first Machine of the pool, created after the Repair, that joined or failed.
+type Replacement struct {
+	Name   string            `json:"name,omitempty"`
+	Result ReplacementResult `json:"result"`
+}
+
+// RepairStatus says what came of the action.
+type RepairStatus struct {
+	Outcome RepairOutcome `json:"outcome,omitempty"`
+	// Message explains an outcome that is not plain.
+	Message string `json:"message,omitempty"`
+	// ExecutedAt is when the action was done.
+	ExecutedAt *metav1.MicroTime `json:"executedAt,omitempty"`
+	// Replacement is absent while a Machine's deletion is in flight.
+	Replacement *Replacement `json:"replacement,omitempty"`
+	// BackoffCleared is true once a replacement has stayed alive, so that this repair no longer slows the pool.
+	BackoffCleared bool `json:"backoffCleared,omitempty"`
+}

@@ -1,0 +1,209 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: repairs.machineguard.io
+spec:
+  group: machineguard.io
+  names:
+    kind: Repair
+    listKind: RepairList
+    plural: repairs
+    singular: repair
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.machine.name
+      name: Machine
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.outcome
+      name: Outcome
+      type: string
+    - jsonPath: .status.replacement.result
+      name: Replacement
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.pool.name
+      name: Pool
+      priority: 1
+      type: string
+    - jsonPath: .spec.node.name
+      name: Node
+      priority: 1
+      type: string
+    - jsonPath: .spec.providerError
+      name: Provider-Error
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Repair records one action on one object. It is written before
+          the action, and the limits are computed from it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: RepairSpec says what is done, to what, and why.
+            properties:
+              action:
+                description: RepairAction is something that machineguard does to an
+                  object.
+                enum:
+                - DeleteMachine
+                - SkipDrain
+                - DeleteNode
+                type: string
+              backoffStep:
+                description: BackoffStep counts the pool's failed replacements in
+                  a row before this repair.
+                format: int32
+                type: integer
+              evidence:
+                description: Evidence lists the facts that the decision rests on.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              instanceMissing:
+                description: InstanceMissing is true if the provider said, without
+                  misreporting, that the instance was missing.
+                type: boolean
+              machine:
+                description: Reference names an object. The UID tells it from a later
+                  one of the same name.
+                properties:
+                  name:
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                required:
+                - name
+                type: object
+              node:
+                description: Reference names an object. The UID tells it from a later
+                  one of the same name.
+                properties:
+                  name:
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                required:
+                - name
+                type: object
+              pool:
+                description: Pool is the Machine's MachineSet.
+                properties:
+                  name:
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                required:
+                - name
+                type: object
+              providerError:
+                description: ProviderError keeps the provider's and the cloud's error
+                  text, which deletion erases from the Machine.
+                type: string
+              providerID:
+                description: ProviderID names the instance.
+                type: string
+              reason:
+                description: Reason is a stable word for the cause.
+                type: string
+              templateHash:
+                description: TemplateHash identifies the pool's template. A change
+                  resets the backoff.
+                type: string
+              troubleSince:
+                description: TroubleSince is the earliest sign of the trouble.
+                format: date-time
+                type: string
+            required:
+            - action
+            - reason
+            type: object
+          status:
+            description: Status is no subresource, so that one write records the intent
+              and its state together.
+            properties:
+              backoffCleared:
+                description: BackoffCleared is true once a replacement has stayed
+                  alive, so that this repair no longer slows the pool.
+                type: boolean
+              executedAt:
+                description: ExecutedAt is when the action was done.
+                format: date-time
+                type: string
+              message:
+                description: Message explains an outcome that is not plain.
+                type: string
+              outcome:
+                description: RepairOutcome is how far an action got.
+                enum:
+                - Pending
+                - Executed
+                - Abandoned
+                - Observed
+                type: string
+              replacement:
+                description: Replacement is absent while a Machine's deletion is in
+                  flight.
+                properties:
+                  name:
+                    type: string
+                  result:
+                    description: ReplacementResult is how the wait for a replacement
+                      ended.
+                    enum:
+                    - Joined
+                    - Failed
+                    - TimedOut
+                    type: string
+                required:
+                - result
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}
