@@ -1,0 +1,33 @@
+package controller
+
+// Every permission of the service account, with its use. `make generate` makes the roles from these.
+
+// The fleet is watched. A Node is patched to cordon it, and deleted if it is an orphan.
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch;delete
+// +kubebuilder:rbac:groups=machine.openshift.io,resources=machines,verbs=get;list;watch;patch;delete,namespace=openshift-machine-api
+// +kubebuilder:rbac:groups=machine.openshift.io,resources=machinesets;machinehealthchecks,verbs=get;list;watch,namespace=openshift-machine-api
+
+// Read only when something is wrong: is the Node down, is the cluster upgrading, what blocks the drain?
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get,namespace=kube-node-lease
+// +kubebuilder:rbac:groups=config.openshift.io,resources=clusterversions,resourceNames=version,verbs=get
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
+
+// Our own kinds. The policy's spec cannot be changed.
+// +kubebuilder:rbac:groups=machineguard.io,resources=guardpolicies,verbs=get;list;watch;create
+// +kubebuilder:rbac:groups=machineguard.io,resources=guardpolicies/status,verbs=patch
+// +kubebuilder:rbac:groups=machineguard.io,resources=repairs,verbs=get;list;watch;create;patch;delete,namespace=openshift-machine-api
+// +kubebuilder:rbac:groups=machineguard.io,resources=rejections,verbs=get;list;create;update;delete,namespace=openshift-machine-api
+
+// Events: about Machines, about Nodes (which go to the namespace default), and about leader election.
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,namespace=openshift-machine-api
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,namespace=default
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,namespace=machineguard
+
+// Leader election.
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=create,namespace=machineguard
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,resourceNames=machineguard,verbs=get;update,namespace=machineguard
+
+// Checking who asks for the metrics.
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create

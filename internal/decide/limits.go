@@ -1,0 +1,103 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+func limitReached(c *Case, now time.Time) Verdict {
+	v, objected := c.first(now, backingOff, inFlight, hourlyLimit)
+	if objected {
+		_, nextReset := c.History.reset(now)
+		v = v.revisit(nextReset)
+	}
+	return v
+}
+
+// others leaves out the Machine's own record, which a crash may have left pending.
+func (c *Case) others(deletions []*fleet.Repair) []*fleet.Repair {
+	own := func(r *fleet.Repair) bool { return r.Spec.Machine.UID == c.Machine.UID }
+	if !slices.ContainsFunc(deletions, own) {
+		return deletions
+	}
+	return slices.DeleteFunc(slices.Clone(deletions), own)
+}
+
+// backoff is a pool's place in the schedule.
+type backoff struct {
+	// step counts failed replacements in a row; 0 means no backoff.
+	step int
+	wait time.Duration
+	end  time.Time
+}
+
+func (c *Case) backoff(now time.Time) backoff {
+	streak := c.others(c.History.streak(c.Set, now))
+	if len(streak) == 0 {
+		return backoff{}
+	}
+	last := streak[len(streak)-1]
+	step := int(last.Spec.BackoffStep)
+	if replaces(c.Machine, streak[0]) || slices.ContainsFunc(c.History.Newcomers, func(n Newcomer) bool {
+		return n.failed() && !n.Machine.Deleting() && replaces(n.Machine, streak[0])
+	}) {
+		step++
+	}
+	if step == 0 {
+		return backoff{}
+	}
+	wait := Doubled(c.Config.Repair.BackoffInitial, step-1, c.Config.Repair.BackoffMax)
+	return backoff{step: step, wait: wait, end: last.At().Add(wait)}
+}
+
+func backingOff(c *Case, now time.Time) Verdict {
+	b := c.backoff(now)
+	if !now.Before(b.end) {
+		return Verdict{}
+	}
+	return hold(Backoff, "%s of MachineSet %s failed too, so its next repair comes %s after the last%s",
+		text.Count(b.step, "replacement"), c.Set.Name, text.Duration(b.wait), c.lastWord()).until(b.end)
+}
+
+func inFlight(c *Case, now time.Time) Verdict {
+	limit := c.Config.Repair.MaxInFlight
+	if c.backoff(now).step > 0 {
+		limit = 1
+	}
+	var flying []*fleet.Repair
+	for _, r := range c.others(c.History.Pool) {
+		// This Machine is lost: if it is the replacement, that flight is over, even if only the cloud knows.
+		landed := c.History.landing(r, now) != nil || replaces(c.Machine, r)
+		if !landed || r.Status.Outcome == v1alpha1.OutcomePending && now.Before(r.At().Add(flightTime)) {
+			flying = append(flying, r)
+		}
+	}
+	if len(flying) < limit {
+		return Verdict{}
+	}
+	return hold(InFlight, "MachineSet %s has %s awaiting a replacement, and the limit is %d",
+		c.Set.Name, text.Count(len(flying), "repair"), limit).until(flying[len(flying)-limit].At().Add(flightTime))
+}
+
+func hourlyLimit(c *Case, now time.Time) Verdict {
+	limit := c.Config.Repair.MaxPerHour
+	cluster, pool := c.others(lastHour(c.History.Cluster, now)), c.others(lastHour(c.History.Pool, now))
+	// A pool's first is always allowed, so that one broken pool cannot use up the repairs of all.
+	if len(cluster) < limit || len(pool) == 0 {
+		return Verdict{}
+	}
+	end := Earliest(cluster[len(cluster)-limit].At(), pool[len(pool)-1].At()).Add(time.Hour)
+	return hold(HourlyLimit, "the limit of %s an hour (repair.maxPerHour) is reached", text.Count(limit, "deletion")).until(end)
+}
+
+func lastHour(deletions []*fleet.Repair, now time.Time) []*fleet.Repair {
+	i := len(deletions)
+	for i > 0 && now.Sub(deletions[i-1].At()) < time.Hour {
+		i--
+	}
+	return deletions[i:]
+}

@@ -1,0 +1,64 @@
+package decide
+
+// Reason is a stable word for why something is done, awaited or held. Operators see it in Repairs, Events and metrics.
+type Reason string
+
+// Why we act.
+const (
+	MachineFailed   Reason = "MachineFailed"
+	InstanceError   Reason = "InstanceError"
+	InstanceDeleted Reason = "InstanceDeleted"
+	NodeMissing     Reason = "NodeMissing"
+	NodeDown        Reason = "NodeDown"
+	DrainForced     Reason = "DrainForced"
+	OrphanNode      Reason = "OrphanNode"
+)
+
+// Why we wait, in the ordinary course of things.
+const (
+	Provisioning Reason = "Provisioning"
+	Confirming   Reason = "Confirming"
+	Draining     Reason = "Draining"
+	Deleting     Reason = "Deleting"
+)
+
+// Why we hold.
+const (
+	ControlPlane        Reason = "ControlPlane"
+	PreDrainHook        Reason = "PreDrainHook"
+	HandsOff            Reason = "HandsOff"
+	ForeignAuthority    Reason = "ForeignAuthority"
+	NodeAlive           Reason = "NodeAlive"
+	NodeNameReused      Reason = "NodeNameReused"
+	Misreported         Reason = "Misreported"
+	InstanceExists      Reason = "InstanceExists"
+	InstanceUnknown     Reason = "InstanceUnknown"
+	NotKnownLost        Reason = "NotKnownLost"
+	NotJoining          Reason = "NotJoining"
+	NoMachineSet        Reason = "NoMachineSet"
+	HealthCheckPaused   Reason = "HealthCheckPaused"
+	RemediationOff      Reason = "RemediationOff"
+	ExternalRemediation Reason = "ExternalRemediation"
+	Autoscaler          Reason = "Autoscaler"
+	InFlight            Reason = "InFlight"
+	Backoff             Reason = "Backoff"
+	HourlyLimit         Reason = "HourlyLimit"
+	Storm               Reason = "Storm"
+	ReplacementLoop     Reason = "ReplacementLoop"
+	TimeoutNever        Reason = "TimeoutNever"
+	MalformedAnnotation Reason = "MalformedAnnotation"
+	DrainOverdue        Reason = "DrainOverdue"
+	DeletionStuck       Reason = "DeletionStuck"
+	OrphanUnproven      Reason = "OrphanUnproven"
+	ObserveMode         Reason = "ObserveMode"
+	ReadFailed          Reason = "ReadFailed"
+	ActionFailed        Reason = "ActionFailed"
+)
+
+// HoldReasons lists every reason for a hold.
+var HoldReasons = []Reason{
+	ControlPlane, PreDrainHook, HandsOff, ForeignAuthority, NodeAlive, NodeNameReused, Misreported, InstanceExists,
+	InstanceUnknown, NotKnownLost, NotJoining, NoMachineSet, HealthCheckPaused, RemediationOff, ExternalRemediation,
+	Autoscaler, InFlight, Backoff, HourlyLimit, Storm, ReplacementLoop, TimeoutNever, MalformedAnnotation, DrainOverdue,
+	DeletionStuck, OrphanUnproven, ObserveMode, ReadFailed, ActionFailed,
+}

@@ -1,0 +1,103 @@
+package decide
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+// autoscalerWait outlasts the 15m after which the autoscaler gives up on a new node and tries another group.
+const autoscalerWait = 20 * time.Minute
+
+// replace decides about a Machine that is not being deleted.
+func (c *Case) replace(now time.Time) Verdict {
+	cause, what := c.loss()
+	if cause == "" {
+		return c.suspect(now)
+	}
+	v, objected := c.first(now,
+		untouchable, nameReused, readFailed, misreported, nodeNotDown, recovered, noSuccessor,
+		healthChecks, autoscaler, inStorm, unheardOf, limitReached, tooSoon)
+	if objected {
+		v.Message = what + "; " + v.Message
+	} else {
+		v = c.due(v1alpha1.ActionDeleteMachine, cause, what, now)
+		v.Repair.TemplateHash = c.Set.TemplateHash
+		v.Repair.BackoffStep = int32(c.backoff(now).step)
+	}
+	v.Lost = c.life() != alive
+	return v
+}
+
+// loss says why the Machine will never work again, if it looks that way.
+func (c *Case) loss() (Reason, string) {
+	switch m := c.Machine; {
+	case c.proved() && c.life() != alive:
+		return InstanceDeleted, "its instance is deleted"
+	case m.Failed():
+		return MachineFailed, "its phase is Failed"
+	case c.neverJoined() && (m.Errored() || c.Cloud.State == cloud.Errored):
+		return InstanceError, "it never joined and its instance is in ERROR"
+	}
+	return "", ""
+}
+
+// recovered objects when the provider's annotation is out of date: someone has rebuilt the server.
+func recovered(c *Case, _ time.Time) Verdict {
+	if c.Machine.Failed() || c.Cloud.State != cloud.Exists {
+		return Verdict{}
+	}
+	return hold(InstanceExists, "%s, so it may yet join", c.Cloud.Detail)
+}
+
+// noSuccessor objects when deleting the Machine would only shrink the cluster.
+func noSuccessor(c *Case, _ time.Time) Verdict {
+	m, s := c.Machine, c.Set
+	switch {
+	case s == nil:
+		return hold(NoMachineSet, "it has no MachineSet, so nothing would replace it")
+	case s.Deleting || s.Paused || s.Replicas == 0:
+		return hold(NoMachineSet, "MachineSet %s is being deleted, paused or scaled to 0, so nothing would replace it", s.Name)
+	case !s.Selector.Matches(labels.Set(m.Labels)) || !s.Selector.Matches(labels.Set(s.TemplateLabels)):
+		return hold(NoMachineSet, "the selector of MachineSet %s does not match both this Machine and its template, so nothing would replace it", s.Name)
+	}
+	return Verdict{}
+}
+
+// healthChecks honours what an admin has said through a covering check. A short circuit says nothing of the kind.
+func healthChecks(c *Case, now time.Time) Verdict {
+	if h := c.pausedCheck(); h != nil {
+		return hold(HealthCheckPaused, "MachineHealthCheck %s is paused", h.Name)
+	}
+	for _, h := range c.Checks {
+		switch {
+		case h.Check.RemediationOff():
+			return hold(RemediationOff, "MachineHealthCheck %s has maxUnhealthy %s", h.Name, text.Quote(h.Check.MaxUnhealthy()))
+		case h.Check.RemediatesExternally() && c.rebootMayHelp(now):
+			return hold(ExternalRemediation, "MachineHealthCheck %s remediates externally, and a reboot may help", h.Name)
+		}
+	}
+	if c.Machine.Remediating && c.rebootMayHelp(now) {
+		return hold(ExternalRemediation, "it is being remediated externally, and a reboot may help")
+	}
+	return Verdict{}
+}
+
+func (c *Case) rebootMayHelp(now time.Time) bool {
+	// A bare-metal host is still there, whatever its provider says.
+	gone := c.proved() || c.saidMissing(now) && !strings.HasPrefix(c.Machine.ProviderID, "baremetalhost:")
+	return !gone && !c.neverJoined()
+}
+
+func autoscaler(c *Case, now time.Time) Verdict {
+	end := c.Machine.Created.Add(autoscalerWait)
+	if !c.neverJoined() || c.Set.AutoscaleMax == 0 || !now.Before(end) {
+		return Verdict{}
+	}
+	return hold(Autoscaler, "the autoscaler manages MachineSet %s and must see the failure, so that it can try another group", c.Set.Name).until(end)
+}

@@ -1,0 +1,124 @@
+// Package decide holds every decision about Machines, Nodes and Repairs, as pure functions of facts and the time.
+// The controller, the status command and the simulation all call it.
+package decide
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+)
+
+// State sorts verdicts. The zero value means that all is well.
+type State string
+
+// The states.
+const (
+	Waiting State = "Waiting"
+	Held    State = "Held"
+	Due     State = "Due"
+)
+
+// Verdict says what to do about one object, and why.
+type Verdict struct {
+	State  State
+	Reason Reason
+	// Message names moments, never spans up to now, so that it stays the same while the facts do.
+	Message string
+	// Until is when the wait or hold ends by itself; zero if it does not.
+	Until time.Time
+	// Repair is set when an action is due, and when only Observe mode holds it.
+	Repair *v1alpha1.RepairSpec
+	// Notes are annotations to set on the Machine.
+	Notes map[string]string
+	// Revisit is when the verdict or its notes may change although no fact does.
+	Revisit time.Time
+	// Lost is true while the object looks lost, which is what repair.delay times.
+	Lost bool
+}
+
+// Routine reports whether the object is only coming or going as usual.
+func (v Verdict) Routine() bool {
+	return v.Reason == Provisioning || v.Reason == Draining || v.Reason == Deleting
+}
+
+func hold(reason Reason, format string, args ...any) Verdict {
+	return Verdict{State: Held, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func wait(reason Reason, format string, args ...any) Verdict {
+	return Verdict{State: Waiting, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (v Verdict) until(t time.Time) Verdict {
+	v.Until = t
+	return v.revisit(t)
+}
+
+func (v Verdict) revisit(t time.Time) Verdict {
+	v.Revisit = Earliest(v.Revisit, t)
+	return v
+}
+
+func (v Verdict) note(key, value string) Verdict {
+	if v.Notes == nil {
+		v.Notes = map[string]string{}
+	}
+	v.Notes[key] = value
+	return v
+}
+
+// guard is one reason not to act. It returns the zero Verdict if it has no objection.
+type guard func(c *Case, now time.Time) Verdict
+
+// first returns the first objection.
+func (c *Case) first(now time.Time, guards ...guard) (Verdict, bool) {
+	for _, g := range guards {
+		if v := g(c, now); v.State != "" {
+			return v, true
+		}
+	}
+	return Verdict{}, false
+}
+
+// observed turns an action into a hold, and drops the notes, when the policy says to change nothing.
+func (c *Case) observed(v Verdict) Verdict {
+	if c.Config.Repair.Mode != v1alpha1.RepairObserve {
+		return v
+	}
+	v.Notes = nil
+	if v.State == Due {
+		v.State, v.Reason = Held, ObserveMode
+		v.Message = fmt.Sprintf("repair.mode is Observe; otherwise %s would be done: %s", v.Repair.Action, v.Message)
+	}
+	return v
+}
+
+// Earliest ignores zero times.
+func Earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}
+
+func latest(times ...time.Time) time.Time {
+	var last time.Time
+	for _, t := range times {
+		if t.After(last) {
+			last = t
+		}
+	}
+	return last
+}
+
+// Doubled returns initial after it has doubled n times, and at most limit.
+func Doubled(initial time.Duration, n int, limit time.Duration) time.Duration {
+	for ; n > 0 && initial > 0 && initial < limit; n-- {
+		initial *= 2
+	}
+	return min(initial, limit)
+}

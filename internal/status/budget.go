@@ -1,0 +1,79 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/machineguard/machineguard/internal/fleet"
+)
+
+// Budget is a MachineHealthCheck as the stock controller sees it.
+type Budget struct {
+	Name         string `json:"name"`
+	MaxUnhealthy string `json:"maxUnhealthy"`
+	// Machines counts all that it selects, deleting and Failed ones too.
+	Machines int `json:"machines"`
+	// Budget is how many of them may be unhealthy before it stops remediating.
+	Budget int `json:"budget"`
+	// State is Active, ShortCircuited, NoBudget, Paused or Unreadable.
+	State  string `json:"state"`
+	UsedBy []Use  `json:"usedBy"`
+}
+
+// Use is a Machine that counts against a budget.
+type Use struct {
+	Machine string `json:"machine"`
+	Why     string `json:"why"`
+}
+
+func budget(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
+	b := Budget{Name: h.Name, MaxUnhealthy: h.Check.MaxUnhealthy(), UsedBy: []Use{}}
+	for m := range f.Machines.All() {
+		if !h.Check.Selects(m.Labels) {
+			continue
+		}
+		b.Machines++
+		if why := unhealthy(f, h, m); why != "" {
+			b.UsedBy = append(b.UsedBy, Use{m.Name, why})
+		}
+	}
+	slices.SortFunc(b.UsedBy, func(a, b Use) int { return cmp.Compare(a.Machine, b.Machine) })
+	b.Budget = h.Check.Budget(b.Machines)
+	switch {
+	case h.Check.Undecodable():
+		b.State = "Unreadable"
+	case h.Check.Paused():
+		b.State = "Paused"
+	case len(b.UsedBy) > b.Budget:
+		b.State = "ShortCircuited"
+	case b.Budget == 0 && b.Machines > 0:
+		b.State = "NoBudget"
+	default:
+		b.State = "Active"
+	}
+	return b
+}
+
+// unhealthy follows the stock controller, which goes by nodeRef and counts a Machine before any timeout has passed.
+func unhealthy(f *fleet.Fleet, h *fleet.HealthCheck, m *fleet.Machine) string {
+	n := f.Nodes.Get(m.NodeRef)
+	switch {
+	case m.Deleting():
+		return "deleting"
+	case m.Failed():
+		return "Failed"
+	case m.NodeRef == "":
+		return "no Node yet"
+	case n == nil:
+		return "Node missing"
+	case m.Remediating:
+		return "being remediated"
+	}
+	for _, c := range n.Conditions {
+		if h.Check.Watches(string(c.Type), string(c.Status)) {
+			return fmt.Sprintf("%s=%s", c.Type, c.Status)
+		}
+	}
+	return ""
+}
