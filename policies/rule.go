@@ -89,16 +89,17 @@ func (s *subject) useLimit(f flaw) []flaw {
 	return []flaw{f}
 }
 
-// nearestLimit keeps a percentage a percentage where it can. A count of 1 passes every rule.
+// nearestLimit keeps a percentage a percentage where it can. A count of 1 passes every rule, and is the only value
+// that stays safe for the control plane, which grows by one while a member is replaced.
 func (s *subject) nearestLimit() limit {
-	if !s.tooWide(s.limit) {
+	if members, _ := s.quorum(); members > 1 || !s.tooWide(s.limit) {
 		return countLimit(1)
 	}
 	l := countLimit(s.widestCount())
 	if s.limit.percent {
 		l = percentLimit(s.policy.MaxUnhealthyPercent)
 	}
-	if l.value == 0 || s.roundsToZero(l) || s.risksQuorum(l) {
+	if s.roundsToZero(l) {
 		return countLimit(1)
 	}
 	return l

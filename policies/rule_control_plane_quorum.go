@@ -7,20 +7,15 @@ const usualControlPlane = 3
 
 // controlPlaneQuorum finds a budget that lets etcd lose two members together.
 var controlPlaneQuorum = &rule{id: "control-plane-quorum", noWaiver: true, find: func(s *subject) []flaw {
-	if !s.risksQuorum(s.limit) {
-		return nil
-	}
 	members, size := s.quorum()
 	budget := s.limit.budget(size)
+	if min(budget, members) <= 1 {
+		return nil
+	}
 	return s.useLimit(flaw{action: deny, excess: float64(budget), message: fmt.Sprintf(
 		"%s lets this check remediate %d of the %d control-plane Machines selected at once, which can cost etcd its quorum",
 		s.shownLimit(), min(budget, members), members)})
 }}
-
-func (s *subject) risksQuorum(l limit) bool {
-	members, size := s.quorum()
-	return min(l.budget(size), members) > 1
-}
 
 // quorum returns how many control-plane Machines are selected, and among how many Machines.
 func (s *subject) quorum() (members, size int) {

@@ -1,15 +1,17 @@
 package fleet
 
 import (
-	"hash/maphash"
-	"maps"
-	"slices"
-
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/policies"
 )
+
+// rulesMemo keeps the rules' view of the fleet. Its lock also guards the cohorts that the view is derived from.
+type rulesMemo struct {
+	memo[*policies.Fleet]
+	cohorts cohorts
+}
 
 // Rules returns what the rules judge a check against. Both results may be kept after a Read.
 // The fleet is the same pointer for as long as nothing has changed that could alter a finding.
@@ -32,7 +34,7 @@ func (f *Fleet) deriveRules() *policies.Fleet {
 		pools = append(pools, policies.Pool{Name: s.Name, Replicas: s.Replicas, AutoscaleMax: s.AutoscaleMax,
 			Template: policies.Group{Labels: s.TemplateLabels, ControlPlane: s.ControlPlane}})
 	}
-	for _, c := range f.cohorts() {
+	for _, c := range f.rules.cohorts.count(f) {
 		p := &pools[position[f.poolOf(c, sets)]]
 		p.Machines = append(p.Machines, c.Group)
 	}
@@ -55,50 +57,4 @@ func (f *Fleet) poolOf(c *cohort, sets []*MachineSet) *MachineSet {
 		}
 	}
 	return nil
-}
-
-// cohort is the Machines of one owner that the rules cannot tell apart.
-type cohort struct {
-	policies.Group
-	set string
-}
-
-func (f *Fleet) cohorts() []*cohort {
-	controlPlane := map[*Machine]bool{}
-	for n := range f.Nodes.All() {
-		if n.ControlPlane {
-			controlPlane[f.MachineOf(n)] = true
-		}
-	}
-	type key struct {
-		set                       string
-		labels                    uint64
-		controlPlane, provisioned bool
-	}
-	seed := maphash.MakeSeed()
-	byKey := map[key][]*cohort{}
-	var all []*cohort
-	for m := range f.Machines.All() {
-		if m.Deleting() {
-			continue
-		}
-		k := key{m.Set, hashValues(seed, m.Labels), m.ControlPlane || controlPlane[m], m.ProviderID != ""}
-		alike := byKey[k]
-		if i := slices.IndexFunc(alike, func(c *cohort) bool { return maps.Equal(c.Labels, m.Labels) }); i >= 0 {
-			alike[i].Count++
-			continue
-		}
-		c := &cohort{policies.Group{Labels: m.Labels, Count: 1, ControlPlane: k.controlPlane, Provisioned: k.provisioned}, m.Set}
-		byKey[k], all = append(alike, c), append(all, c)
-	}
-	return all
-}
-
-// hashValues does not depend on the order in which a map is walked.
-func hashValues(seed maphash.Seed, m map[string]string) uint64 {
-	var sum uint64
-	for _, value := range m {
-		sum += maphash.String(seed, value)
-	}
-	return sum
 }

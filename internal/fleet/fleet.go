@@ -10,7 +10,6 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
-	"github.com/machineguard/machineguard/policies"
 )
 
 // Fleet holds the facts. Any number of readers may share one, but not with a writer: see View.
@@ -34,7 +33,7 @@ type Fleet struct {
 
 	census    memo[Census]
 	deletions memo[[]*Repair]
-	rules     memo[*policies.Fleet]
+	rules     rulesMemo
 	losses    map[types.UID][]Loss
 }
 
