@@ -13,7 +13,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: None, users: ["system:apiserver", "` + userKubelet + `"]}
-- {level: Metadata}
+- {level: Metadata, users: [%s]}
 `
 
 func (c *Cluster) apiAuditArgs() ([]string, error) {
@@ -22,7 +22,7 @@ func (c *Cluster) apiAuditArgs() ([]string, error) {
 	}
 	policy := c.path("audit-policy.yaml")
 	args := []string{"--audit-policy-file=" + policy, "--audit-log-path=" + c.path("api-audit.log"), "--audit-log-maxsize=4096"}
-	return args, os.WriteFile(policy, []byte(apiAuditPolicy), 0o600)
+	return args, os.WriteFile(policy, fmt.Appendf(nil, apiAuditPolicy, c.opts.APIAuditUser), 0o600)
 }
 
 // APIAuditEvents returns the API server's audit log so far. It needs Options.APIAudit. machineguard appears as GuardUser.

@@ -48,6 +48,8 @@ type Options struct {
 	Workers int
 	// APIAudit makes the API server log each request's metadata: see Cluster.APIAuditEvents.
 	APIAudit bool
+	// APIAuditUser limits that log to one user's requests.
+	APIAuditUser string
 	// APIServerArgs are added to the API server's flags.
 	APIServerArgs []string
 	// TechPreview installs the Machine API's TechPreview CRDs, which have authoritativeAPI.

@@ -108,7 +108,16 @@ func (c *Cluster) startKubeControllers() error {
 }
 
 func (c *Cluster) startProgram(name string, args ...string) (*process, error) {
-	cmd := exec.CommandContext(context.Background(), filepath.Join(c.programs, name), args...)
+	return c.startChild(name, exec.CommandContext(context.Background(), filepath.Join(c.programs, name), args...))
+}
+
+// StartProcess runs a command beside the cluster until that stops, with its output in Dir under the name.
+func (c *Cluster) StartProcess(name string, cmd *exec.Cmd) error {
+	_, err := c.startChild(name, cmd)
+	return err
+}
+
+func (c *Cluster) startChild(name string, cmd *exec.Cmd) (*process, error) {
 	p, err := startProcess(cmd, c.path(name+".log"))
 	if err != nil {
 		return nil, err

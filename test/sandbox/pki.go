@@ -60,6 +60,9 @@ func (c *Cluster) writePKI() error {
 // CABundle vouches for the API server, for ServeTLS and for a replica's default certificate.
 func (c *Cluster) CABundle() []byte { return c.pki.bundle }
 
+// CertDir holds the sandbox's serving certificate, as tls.crt and tls.key.
+func (c *Cluster) CertDir() string { return c.path("certs") }
+
 func (c *Cluster) restConfig(server, token string) *rest.Config {
 	return &rest.Config{
 		Host:            server,

@@ -72,7 +72,7 @@ func (c *Cluster) StartReplica(ctx context.Context, opts ReplicaOptions) (*Repli
 	defer func() { _ = audit.Close() }()
 
 	cmd := exec.CommandContext(c.life, path, append([]string{
-		"run", "--kubeconfig=" + base + ".kubeconfig", "--cert-dir=" + cmp.Or(opts.CertDir, c.path("certs")),
+		"run", "--kubeconfig=" + base + ".kubeconfig", "--cert-dir=" + cmp.Or(opts.CertDir, c.CertDir()),
 		"--webhook-bind-address=" + r.WebhookAddress, "--metrics-bind-address=" + r.MetricsAddress,
 		"--health-probe-bind-address=" + r.HealthAddress,
 	}, opts.Args...)...)

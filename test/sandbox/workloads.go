@@ -44,6 +44,11 @@ func (w Workload) Template() corev1.PodTemplateSpec {
 	return t
 }
 
+// StatefulSet returns the workload as a StatefulSet of one pod.
+func (w Workload) StatefulSet() *appsv1.StatefulSet {
+	return &appsv1.StatefulSet{ObjectMeta: w.meta(), Spec: appsv1.StatefulSetSpec{Selector: w.selector(), Template: w.Template()}}
+}
+
 func (w Workload) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: corev1.NamespaceDefault, Name: w.Name, Labels: w.Template().Labels}
 }
@@ -60,7 +65,7 @@ func (c *Cluster) AddPod(ctx context.Context, w Workload) (*corev1.Pod, error) {
 // AddStatefulSet creates one pod that, like a KubeVirt VM, starts again only when the old one is gone. It returns the
 // pod once it runs.
 func (c *Cluster) AddStatefulSet(ctx context.Context, w Workload) (*corev1.Pod, error) {
-	return c.addWorkload(ctx, w, &appsv1.StatefulSet{ObjectMeta: w.meta(), Spec: appsv1.StatefulSetSpec{Selector: w.selector(), Template: w.Template()}})
+	return c.addWorkload(ctx, w, w.StatefulSet())
 }
 
 func (c *Cluster) addWorkload(ctx context.Context, w Workload, object client.Object) (*corev1.Pod, error) {

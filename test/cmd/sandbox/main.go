@@ -1,0 +1,82 @@
+// Sandbox leaves a cluster running, with a prompt for causing faults by hand.
+package main
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/test/sandbox"
+	"github.com/machineguard/machineguard/test/sandbox/incident"
+)
+
+func main() {
+	guard := sandbox.GuardFlag()
+	flag.Parse()
+	sandbox.Main(func(ctx context.Context) error { return run(ctx, *guard) })
+}
+
+func run(ctx context.Context, guarded bool) (err error) {
+	fmt.Println("Starting the control plane...")
+	c, err := sandbox.Start(ctx, sandbox.Options{NodeGrace: sandbox.ShortNodeGrace, Workers: 4})
+	if err != nil {
+		return err
+	}
+	defer func() { err = c.Finish(ctx, err) }()
+
+	fmt.Println("Creating a pool for each incident, and one that stays healthy...")
+	if err := incident.SetUp(ctx, c, time.Minute, incident.All()...); err != nil {
+		return err
+	}
+	binary, err := sandbox.Binary()
+	if err != nil {
+		return err
+	}
+	if guarded {
+		fmt.Println("Starting machineguard...")
+		policy := v1alpha1.GuardPolicySpec{Drain: v1alpha1.DrainPolicy{UnreachableTimeout: "30s"}}
+		if _, err := c.Guard(ctx, policy, sandbox.ReplicaOptions{}); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("\nThe cluster is up, with shortened timers. Its logs are beside its kubeconfig. In another terminal:\n\n"+
+		"  export KUBECONFIG=%s\n  export PATH=\"%s:%s:$PATH\"\n  oc get machines --watch\n\n", c.Kubeconfig, filepath.Dir(binary), c.ProgramDir())
+	printHelp()
+	prompt(ctx, c)
+	return nil
+}
+
+// prompt runs commands until quit or a signal. Without input, the cluster just stays up.
+func prompt(ctx context.Context, c *sandbox.Cluster) {
+	lines := make(chan string)
+	go func() {
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+			lines <- input.Text()
+		}
+	}()
+	for {
+		fmt.Print("sandbox> ")
+		select {
+		case <-ctx.Done():
+			fmt.Println()
+			return
+		case line := <-lines:
+			words := strings.Fields(line)
+			if len(words) == 0 {
+				continue
+			}
+			if words[0] == "quit" || words[0] == "exit" {
+				return
+			}
+			if err := execute(ctx, c, words[0], words[1:]); err != nil {
+				fmt.Println("error:", err)
+			}
+		}
+	}
+}

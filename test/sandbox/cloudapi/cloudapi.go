@@ -1,0 +1,109 @@
+// Package cloudapi puts a simulated Keystone and Nova, or EC2, in front of the sandbox's simulated cloud, so that
+// machineguard can be given cloud credentials. It knows only the read calls that machineguard makes.
+package cloudapi
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/machineguard/machineguard/test/sandbox"
+)
+
+// API is a running endpoint.
+type API struct {
+	// Args are the flags that point machineguard at it.
+	Args []string
+
+	cloud *sandbox.SimCloud
+	mux   *http.ServeMux
+
+	mu         sync.Mutex
+	random     *rand.Rand
+	errorRate  float64
+	calls      int
+	failed     int
+	unexpected []string
+}
+
+// Serve starts a platform's endpoint, which stops with the cluster. The seed decides which calls fail.
+func Serve(c *sandbox.Cluster, platform sandbox.Platform, seed uint64) (*API, error) {
+	a := &API{cloud: c.Sim, mux: http.NewServeMux(), random: rand.New(rand.NewPCG(seed, 0))}
+	a.mux.HandleFunc("/", a.refuse)
+	url, err := c.ServeTLS(http.HandlerFunc(a.serve))
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(c.Dir, "cloud-credentials-")
+	if err != nil {
+		return nil, err
+	}
+	file, credentials := "clouds.yaml", a.openStack
+	if platform == sandbox.AWS {
+		file, credentials = "credentials", a.aws
+	}
+	a.Args = []string{"--cloud=" + strings.ToLower(string(platform)), "--cloud-credentials=" + dir}
+	return a, errors.Join(
+		os.WriteFile(filepath.Join(dir, file), []byte(credentials(url)), 0o600),
+		os.WriteFile(filepath.Join(dir, "ca-bundle.pem"), c.CABundle(), 0o600))
+}
+
+// SetErrorRate makes a share of the calls fail with 429, 500 or 503.
+func (a *API) SetErrorRate(rate float64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.errorRate = rate
+}
+
+// Calls counts the requests so far, and those among them that were made to fail.
+func (a *API) Calls() (all, failed int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.calls, a.failed
+}
+
+// Unexpected lists the requests that were neither a login nor a known read.
+func (a *API) Unexpected() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.unexpected)
+}
+
+func (a *API) serve(w http.ResponseWriter, r *http.Request) {
+	if status := a.drawFailure(); status != 0 {
+		http.Error(w, "simulated failure", status)
+		return
+	}
+	a.mux.ServeHTTP(w, r)
+}
+
+func (a *API) drawFailure() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls++
+	if a.random.Float64() >= a.errorRate {
+		return 0
+	}
+	a.failed++
+	failures := []int{http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusServiceUnavailable}
+	return failures[a.random.IntN(len(failures))]
+}
+
+func (a *API) refuse(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unexpected = append(a.unexpected, strings.TrimSpace(r.Method+" "+r.URL.Path+" "+r.FormValue("Action")))
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+func reply(w http.ResponseWriter, status int, contentType, format string, args ...any) {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, format, args...)
+}

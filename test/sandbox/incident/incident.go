@@ -1,0 +1,153 @@
+// Package incident stages the four incidents that the stock controllers do not heal, for the demo, the tests and the
+// benchmarks.
+package incident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/test/sandbox"
+)
+
+// SteadyPool stays healthy, so that all the incidents at once are not a storm.
+const SteadyPool = "steady"
+
+// Incident is one way for a pool to break. Its pool, zone, health check and workload all have its name.
+type Incident struct {
+	Name string
+	// Story says what happens, and Why why the stock controllers do not heal it.
+	Story, Why string
+	Platform   sandbox.Platform
+	// Action is what machineguard does about it.
+	Action v1alpha1.RepairAction
+
+	replicas int32
+	// maxUnhealthy is that of the pool's health check, if it has one.
+	maxUnhealthy string
+	vm           bool
+	// cause does the damage, and returns the Machine that it hit.
+	cause func(ctx context.Context, c *sandbox.Cluster, i Incident) (string, error)
+	// stuck recognises the state that the stock controllers leave the Machine in.
+	stuck func(*machinev1.Machine) bool
+}
+
+// All returns the four incidents.
+func All() []Incident {
+	return []Incident{{
+		Name:     "no-valid-host",
+		Story:    `A scale-up on OpenStack gets "No valid host was found". Capacity returns a moment later.`,
+		Why:      "The server sits in ERROR, the Machine never reaches Failed, and the MachineSet counts it as a replica.",
+		Platform: sandbox.OpenStack, Action: v1alpha1.ActionDeleteMachine,
+		cause: scaleUpWithoutCapacity,
+		stuck: func(m *machinev1.Machine) bool {
+			return sandbox.Phase(m) == machinev1.PhaseProvisioned && instanceState(m) == sandbox.StateError
+		},
+	}, {
+		Name:     "instance-deleted",
+		Story:    "A worker of a pool of 2 is deleted in OpenStack. The pool's health check says maxUnhealthy: 40%.",
+		Why:      "The Machine goes Failed, but 40% of 2 rounds down to 0, so the check may not replace it.",
+		Platform: sandbox.OpenStack, Action: v1alpha1.ActionDeleteMachine,
+		replicas: 2, maxUnhealthy: "40%",
+		cause: underWorkload(func(ctx context.Context, c *sandbox.Cluster, name string) error { return c.DeleteInstance(ctx, name) }),
+		stuck: func(m *machinev1.Machine) bool { return sandbox.Phase(m) == machinev1.PhaseFailed },
+	}, {
+		Name:     "instance-terminated",
+		Story:    "The only worker of a zone is terminated in the AWS console. Its Node disappears. There is no health check.",
+		Why:      "The Machine shows Running, and Failed after the provider's next resync. Nothing replaces it.",
+		Platform: sandbox.AWS, Action: v1alpha1.ActionDeleteMachine,
+		replicas: 1,
+		cause:    underWorkload(func(_ context.Context, c *sandbox.Cluster, name string) error { return c.TerminateInstance(name) }),
+		stuck: func(m *machinev1.Machine) bool {
+			return sandbox.Phase(m) == machinev1.PhaseRunning && instanceState(m) == sandbox.StateShuttingDown
+		},
+	}, {
+		Name:     "stuck-drain",
+		Story:    "The kubelet stops under a KubeVirt VM. The health check deletes the Machine, and a webhook refuses every eviction.",
+		Why:      "There is no drain timeout, so the Node stays and the VM never restarts.",
+		Platform: sandbox.OpenStack, Action: v1alpha1.ActionSkipDrain,
+		replicas: 2, maxUnhealthy: "1", vm: true,
+		cause: underWorkload(func(_ context.Context, c *sandbox.Cluster, name string) error { return c.StopKubelet(name) }),
+		stuck: func(m *machinev1.Machine) bool { return sandbox.Phase(m) == machinev1.PhaseDeleting },
+	}}
+}
+
+// SetUp builds the healthy cluster that incidents start from, with health checks of a timeout. Call it before
+// installing machineguard, which would refuse the check of instance-deleted.
+func SetUp(ctx context.Context, c *sandbox.Cluster, checkTimeout time.Duration, incidents ...Incident) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		_, err := c.AddPool(ctx, sandbox.Pool{Name: SteadyPool, Replicas: 4})
+		return err
+	})
+	for _, i := range incidents {
+		g.Go(func() error {
+			if err := i.setUp(ctx, c, checkTimeout); err != nil {
+				return fmt.Errorf("setting up %s: %w", i.Name, err)
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+func (i Incident) setUp(ctx context.Context, c *sandbox.Cluster, checkTimeout time.Duration) error {
+	if _, err := c.AddPool(ctx, sandbox.Pool{Name: i.Name, Replicas: i.replicas, Platform: i.Platform}); err != nil || i.replicas == 0 {
+		return err
+	}
+	if _, err := c.AddStatefulSet(ctx, i.workload()); err != nil || i.maxUnhealthy == "" {
+		return err
+	}
+	return c.Client.Create(ctx, sandbox.HealthCheck(i.Name, i.maxUnhealthy, checkTimeout))
+}
+
+// workload gives a VM a toleration too. Without it Kubernetes deletes the pod after 300 s, and the stock drain of an
+// unreachable Node skips terminating pods without asking the webhook.
+func (i Incident) workload() sandbox.Workload {
+	return sandbox.Workload{Name: i.Name, Pool: i.Name, VM: i.vm, ToleratesLostNode: i.vm}
+}
+
+func underWorkload(fault func(context.Context, *sandbox.Cluster, string) error) func(context.Context, *sandbox.Cluster, Incident) (string, error) {
+	return func(ctx context.Context, c *sandbox.Cluster, i Incident) (string, error) {
+		pod, err := c.RunningPod(ctx, i.Name)
+		if err != nil {
+			return "", err
+		}
+		return pod.Spec.NodeName, fault(ctx, c, pod.Spec.NodeName)
+	}
+}
+
+func scaleUpWithoutCapacity(ctx context.Context, c *sandbox.Cluster, i Incident) (machine string, err error) {
+	machines, err := c.Machines(ctx, i.Name)
+	if err != nil {
+		return "", err
+	}
+	if err := c.Client.Create(ctx, i.workload().StatefulSet()); client.IgnoreAlreadyExists(err) != nil {
+		return "", err
+	}
+	before := len(c.Sim.Records(i.Name))
+	c.Sim.SetCapacity(i.Name, false)
+	defer c.Sim.SetCapacity(i.Name, true)
+	if err := c.Scale(ctx, i.Name, int32(len(machines)+1)); err != nil {
+		return "", err
+	}
+	err = sandbox.Until(ctx, "the scale-up", func() error {
+		records := c.Sim.Records(i.Name)
+		if len(records) == before {
+			return errors.New("no server was asked for")
+		}
+		machine = records[before].Spec.Name
+		return nil
+	})
+	return machine, err
+}
+
+func instanceState(m *machinev1.Machine) string {
+	return m.Annotations[sandbox.InstanceStateAnnotation]
+}

@@ -1,0 +1,202 @@
+package incident
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/test/sandbox"
+)
+
+// Step is something that happens in the course of an incident.
+type Step int
+
+// The steps. An incident need not have them all, nor in this order.
+const (
+	NodeDown Step = iota
+	Stuck
+	NodeGone
+	DrainRefused
+	Rechecked
+	Acted
+	MachineGone
+	PoolWhole
+	WorkloadRuns
+)
+
+// Note is a step as it was first seen.
+type Note struct {
+	Step Step
+	// After is the time since the fault.
+	After time.Duration
+	Text  string
+}
+
+// Row is a Machine of the pool, as an operator sees it.
+type Row struct{ Machine, Phase, Instance, Node string }
+
+// Run is an incident under way. It is not safe for concurrent use.
+type Run struct {
+	Incident
+	// Victim is the Machine that was hit.
+	Victim  string
+	Started time.Time
+	Notes   []Note
+	// Symptom is the pool when it was last seen stuck, and StillStuck whether that was the latest look.
+	Symptom    []Row
+	StillStuck bool
+	// Repair is machineguard's record of the incident's Action, once that is executed.
+	Repair *v1alpha1.Repair
+
+	cluster *sandbox.Cluster
+}
+
+// Break causes the incident in a cluster that was set up for it.
+func (i Incident) Break(ctx context.Context, c *sandbox.Cluster) (*Run, error) {
+	r := &Run{Incident: i, Started: time.Now(), cluster: c}
+	var err error
+	if r.Victim, err = i.cause(ctx, c, i); err != nil {
+		return nil, fmt.Errorf("causing %s: %w", i.Name, err)
+	}
+	return r, nil
+}
+
+// Reached returns how long after the fault a step was seen.
+func (r *Run) Reached(step Step) (time.Duration, bool) {
+	i := slices.IndexFunc(r.Notes, func(n Note) bool { return n.Step == step })
+	if i < 0 {
+		return 0, false
+	}
+	return r.Notes[i].After, true
+}
+
+// Healed says whether the pool is whole and its workload runs on another Node.
+func (r *Run) Healed() bool {
+	_, whole := r.Reached(PoolWhole)
+	_, runs := r.Reached(WorkloadRuns)
+	return whole && runs
+}
+
+// Follow looks twice a second until the incident has healed or the context ends. It passes each new step to tell,
+// which may be nil.
+func (r *Run) Follow(ctx context.Context, tell func(Note)) error {
+	told := len(r.Notes)
+	return sandbox.Until(ctx, r.Name+" to heal", func() error {
+		err := r.look(ctx)
+		for ; told < len(r.Notes) && tell != nil; told++ {
+			tell(r.Notes[told])
+		}
+		if err == nil && !r.Healed() {
+			return fmt.Errorf("its pool was last stuck as %v, and the steps so far are %v", r.Symptom, r.Notes)
+		}
+		return err
+	})
+}
+
+func (r *Run) note(step Step, at time.Time, format string, args ...any) {
+	if _, seen := r.Reached(step); !seen {
+		r.Notes = append(r.Notes, Note{step, at.Sub(r.Started), fmt.Sprintf(format, args...)})
+	}
+}
+
+func (r *Run) look(ctx context.Context) error {
+	machines, err := r.cluster.Machines(ctx, r.Name)
+	if err != nil {
+		return err
+	}
+	var victim *machinev1.Machine
+	var rows []Row
+	for _, m := range machines {
+		node, err := r.nodeState(ctx, &m)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, Row{m.Name, cmp.Or(sandbox.Phase(&m), "-"), cmp.Or(instanceState(&m), "-"), node})
+		if m.Name == r.Victim {
+			victim = &m
+			r.noteNode(node)
+		}
+	}
+	if r.StillStuck = victim != nil && r.stuck(victim); r.StillStuck {
+		r.Symptom = rows
+		r.note(Stuck, time.Now(), "Machine %s is %s, instance state %s", r.Victim, sandbox.Phase(victim), instanceState(victim))
+	}
+	if victim != nil && victim.Annotations[v1alpha1.AnnotationRecheck] != "" {
+		r.note(Rechecked, time.Now(), "machineguard touches the Machine, so that the provider asks the cloud again")
+	}
+	return errors.Join(r.lookAtDrain(ctx), r.lookAtRepairs(ctx), r.lookAtRecovery(ctx, victim == nil))
+}
+
+const (
+	nodeUnknown = "Ready=Unknown"
+	nodeGone    = "gone"
+)
+
+func (r *Run) nodeState(ctx context.Context, m *machinev1.Machine) (string, error) {
+	if m.Status.NodeRef == nil {
+		return "none", nil
+	}
+	node, err := r.cluster.Node(ctx, m.Status.NodeRef.Name)
+	if err != nil {
+		return nodeGone, client.IgnoreNotFound(err)
+	}
+	return "Ready=" + string(sandbox.NodeReady(node)), nil
+}
+
+func (r *Run) noteNode(state string) {
+	switch state {
+	case nodeUnknown:
+		r.note(NodeDown, time.Now(), "Node %s is Ready=Unknown", r.Victim)
+	case nodeGone:
+		r.note(NodeGone, time.Now(), "the Node is deleted, as its instance is gone")
+	}
+}
+
+func (r *Run) lookAtDrain(ctx context.Context) error {
+	if _, seen := r.Reached(DrainRefused); seen || !r.vm || !r.StillStuck {
+		return nil
+	}
+	events, err := r.cluster.Events(ctx, r.Victim)
+	if slices.ContainsFunc(events, func(e corev1.Event) bool { return e.Reason == "DrainRequeued" }) {
+		r.note(DrainRefused, time.Now(), "the stock drain cannot evict the VM, and will retry for ever")
+	}
+	return err
+}
+
+func (r *Run) lookAtRepairs(ctx context.Context) error {
+	if r.Repair != nil || len(r.cluster.Replicas()) == 0 {
+		return nil
+	}
+	repairs, err := r.cluster.Repairs(ctx, r.Victim)
+	for _, repair := range repairs {
+		if repair.Spec.Action == r.Action && repair.Status.ExecutedAt != nil {
+			r.Repair = &repair
+			r.note(Acted, repair.Status.ExecutedAt.Time, "machineguard acts: %s, because of %s", repair.Spec.Action, repair.Spec.Reason)
+		}
+	}
+	return err
+}
+
+func (r *Run) lookAtRecovery(ctx context.Context, victimGone bool) error {
+	if victimGone {
+		r.note(MachineGone, time.Now(), "the stock controller has removed the Machine")
+		if machines, err := r.cluster.PoolWhole(ctx, r.Name); err == nil {
+			r.note(PoolWhole, time.Now(), "the pool is whole: %d of %[1]d Machines Running", len(machines))
+		}
+	}
+	pods, err := r.cluster.Pods(ctx, r.Name)
+	for _, pod := range pods {
+		if sandbox.PodReady(&pod) && pod.Spec.NodeName != r.Victim {
+			r.note(WorkloadRuns, time.Now(), "pod %s runs on Node %s", pod.Name, pod.Spec.NodeName)
+		}
+	}
+	return err
+}
