@@ -18,7 +18,8 @@ spec:
     spec:
       serviceAccountName: machineguard
       priorityClassName: system-cluster-critical
-      # On the control plane, it outlives the workers that it repairs.
+      # On the control plane, it outlives the workers that it repairs. Kubernetes warns that the label master is
+      # deprecated, but Nodes of older OpenShift clusters may have no other.
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

@@ -1,0 +1,205 @@
+package install
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	registration "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machineguard/machineguard/test/certmanager"
+	"github.com/machineguard/machineguard/test/sandbox"
+)
+
+const (
+	apply  = "oc apply -k manifests/overlays/cert-manager"
+	deploy = `make deploy IMG=registry.example.com:5000/team/machineguard:v2 COMPONENTS="openstack monitoring"`
+)
+
+// site is a sandbox that can run the Deployment.
+type site struct {
+	*sandbox.Cluster
+	kubelet *kubelet
+}
+
+// TestLifecycle follows one installation from a bare cluster to its removal. Each step builds on the one before.
+func TestLifecycle(t *testing.T) {
+	t.Parallel()
+	_, err := sandbox.Binary()
+	must(t, err)
+	proxy := newServiceProxy(t)
+	c := sandbox.StartForTest(t, sandbox.Options{APIServerArgs: []string{proxy.flag}})
+	s := &site{Cluster: c, kubelet: startKubelet(t, c)}
+	proxy.serve(t, s.kubelet)
+	_, err = s.kubelet.spawn(t.Context(), filepath.Join(c.Dir, "endpoints.log"), filepath.Join(c.ProgramDir(), "kube-controller-manager"),
+		"--controllers=endpointslice-controller", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+	must(t, err)
+	_, err = c.AddPool(t.Context(), sandbox.Pool{Name: "workers", Replicas: 2})
+	must(t, err)
+
+	startCertManager := func(*testing.T) {
+		s.kubelet.workers.Go(func() {
+			if err := certmanager.Run(t.Context(), c.Kubeconfig, log.Log); err != nil && t.Context().Err() == nil {
+				t.Error(err)
+			}
+		})
+	}
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"deploy refuses what cannot work", s.deployRefusesWhatCannotWork},
+		{"one apply, while cert-manager is idle", s.oneApply},
+		{"cert-manager starts", startCertManager},
+		{"two replicas guard the cluster", s.twoReplicasGuard},
+		{"another apply changes nothing", s.anotherApplyChangesNothing},
+		{"renewal fails no request", s.renewalFailsNoRequest},
+		{"a rolling restart fails no request", s.replacesBothPods("oc -n machineguard rollout restart deployment machineguard")},
+		{"an upgrade fails no request", s.replacesBothPods(deploy)},
+		{"metrics need a token", s.metricsNeedAToken},
+		{"status names a wrong bundle", s.statusNamesAWrongBundle},
+		{"status names a broken certificate", s.statusNamesABrokenCertificate},
+		{"an outage locks nobody out", s.outageLocksNobodyOut},
+		{"the emergency command turns it off", s.emergencyCommandTurnsItOff},
+		{"undeploy leaves nothing", s.undeployLeavesNothing},
+		{"a careful rollout only warns", s.carefulRolloutOnlyWarns},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+func (s *site) oc(t *testing.T, args ...string) string {
+	t.Helper()
+	return oc(t, s.Cluster, "", args...)
+}
+
+func (s *site) bundle(t *testing.T) []byte {
+	t.Helper()
+	var configuration registration.ValidatingWebhookConfiguration
+	must(t, s.Client.Get(t.Context(), client.ObjectKey{Name: name}, &configuration))
+	return configuration.Webhooks[0].ClientConfig.CABundle
+}
+
+// waitForStatus waits until `machineguard status` says every phrase, however it wraps its lines.
+func (s *site) waitForStatus(t *testing.T, phrases ...string) {
+	t.Helper()
+	eventually(t, "machineguard status", func() error {
+		result := s.Machineguard(t.Context(), "", "status")
+		said := strings.Join(strings.Fields(result.Stdout), " ")
+		for _, phrase := range phrases {
+			if !strings.Contains(said, phrase) {
+				return fmt.Errorf("it does not say %q:\n%s%s", phrase, result.Stdout, result.Stderr)
+			}
+		}
+		return nil
+	})
+}
+
+// waitUntilHealthy returns the two pods, which must be on different Nodes.
+func (s *site) waitUntilHealthy(t *testing.T) []corev1.Pod {
+	t.Helper()
+	var pods corev1.PodList
+	eventually(t, "two ready pods", func() error {
+		err := s.Client.List(t.Context(), &pods, client.InNamespace(name))
+		if err == nil && (len(pods.Items) != 2 || !sandbox.PodReady(&pods.Items[0]) || !sandbox.PodReady(&pods.Items[1])) {
+			err = fmt.Errorf("there are:\n%s", s.oc(t, "get", "pods", "-n", name))
+		}
+		return err
+	})
+	if a, b := pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName; a == b {
+		t.Errorf("both pods are on %s", a)
+	}
+	s.waitForStatus(t, "installed; certificate valid until", "2 replicas ready; the webhook answers")
+	return pods.Items
+}
+
+func (s *site) deployRefusesWhatCannotWork(t *testing.T) {
+	for commands, want := range map[string]string{
+		"make deploy":                                  "set IMG",
+		"make deploy IMG='a b'":                        "not an image reference",
+		"make deploy IMG=a OVERLAY=acme":               "there are: cert-manager service-ca",
+		"make deploy IMG=a COMPONENTS=azure":           "no component 'azure'",
+		"make deploy IMG=a COMPONENTS='aws openstack'": "choose one cloud",
+		"make deploy IMG=a":                            "does not serve cert-manager.io/v1",
+	} {
+		if out, err := shell(t, s.Cluster, commands); err == nil || !strings.Contains(out, want) {
+			t.Errorf("%s: %v, want %q in:\n%s", commands, err, want, out)
+		}
+	}
+	s.waitForStatus(t, "not installed")
+}
+
+func (s *site) oneApply(t *testing.T) {
+	addPlatform(t, s.Cluster)
+	oc(t, s.Cluster, healthCheck("earlier", "1", 10), "apply", "-f", "-")
+	// It selects every Machine, which is harmless while all are healthy. It has no annotations either.
+	oc(t, s.Cluster, "apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheck\nmetadata: {name: without-spec}", "create", "-f", "-")
+
+	mustShell(t, s.Cluster, apply)
+	s.waitForStatus(t, "is cert-manager running?", "has no CA bundle", "is in ContainerCreating", "MachineHealthChecks cannot be created")
+}
+
+func (s *site) twoReplicasGuard(t *testing.T) {
+	for _, pod := range s.waitUntilHealthy(t) {
+		if !strings.HasPrefix(pod.Spec.NodeName, "control-plane-") {
+			t.Errorf("a pod is on %s", pod.Spec.NodeName)
+		}
+	}
+	must(t, s.deniesUnsafe(t.Context()))
+	must(t, s.WaitForWebhooks(t.Context()))
+	eventually(t, "the GuardPolicy to be created", func() error {
+		_, err := s.Policy(t.Context())
+		return err
+	})
+	if rejections := s.oc(t, "get", "rejections", "-o", "yaml"); strings.Contains(rejections, "machineguard-status") {
+		t.Errorf("the probe of status was recorded: %s", rejections)
+	}
+}
+
+func (s *site) anotherApplyChangesNothing(t *testing.T) {
+	s.oc(t, "patch", "guardpolicy", "cluster", "--type=merge", "-p", `{"spec": {"repair": {"maxInFlight": 7}}}`)
+	// Controllers write statuses meanwhile, which moves the resourceVersion but not the generation.
+	versions := func() map[string]string {
+		found := map[string]string{}
+		for _, object := range decode(t, s.oc(t, "kustomize", repo(t, "manifests/overlays/cert-manager"))) {
+			must(t, s.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
+			version := object.GetResourceVersion()
+			if object.GetGeneration() > 0 {
+				version = fmt.Sprint(object.GetGeneration(), object.GetLabels(), object.GetAnnotations())
+			}
+			found[object.GetKind()+" "+client.ObjectKeyFromObject(object).String()] = version
+		}
+		return found
+	}
+	before := versions()
+	out, err := shell(t, s.Cluster, apply)
+	must(t, err)
+	if diff := cmp.Diff(before, versions()); diff != "" {
+		t.Errorf("the second apply changed objects:\n%s\n%s", diff, out)
+	}
+	mustShell(t, s.Cluster, "oc diff -k manifests/overlays/cert-manager")
+	s.checkPolicyIsKept(t)
+}
+
+func (s *site) checkPolicyIsKept(t *testing.T) {
+	t.Helper()
+	if got := s.oc(t, "get", "guardpolicy", "cluster", "-o", "jsonpath={.spec}"); got != `{"repair":{"maxInFlight":7}}` {
+		t.Errorf("the edited policy is now %s", got)
+	}
+}
+
+func (s *site) carefulRolloutOnlyWarns(t *testing.T) {
+	mustShell(t, s.Cluster, documented(t, "A careful rollout"))
+	mustShell(t, s.Cluster, deploy)
+	s.waitUntilHealthy(t)
+	if result := s.OC(t.Context(), healthCheck("unsafe", "40%", 10), "apply", "-f", "-"); result.ExitCode != 0 || !strings.Contains(result.Stderr, "(never-remediates)") {
+		t.Errorf("want a warning, got %+v", result)
+	}
+}

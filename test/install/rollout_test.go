@@ -1,0 +1,150 @@
+package install
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// healthCheck is for the pool of two workers. It is safe with a maxUnhealthy of 1, and not with 40%.
+func healthCheck(check, maxUnhealthy string, minutes int) string {
+	return fmt.Sprintf(`
+apiVersion: machine.openshift.io/v1beta1
+kind: MachineHealthCheck
+metadata: {name: %s, namespace: openshift-machine-api}
+spec:
+  selector: {matchLabels: {machine.openshift.io/cluster-api-machineset: workers}}
+  maxUnhealthy: %s
+  unhealthyConditions: [{type: Ready, status: Unknown, timeout: %dm}]
+`, check, maxUnhealthy, minutes)
+}
+
+func (s *site) deniesUnsafe(ctx context.Context) error {
+	result := s.OC(ctx, healthCheck("unsafe", "40%", 10), "apply", "-f", "-")
+	if result.ExitCode == 0 || !strings.Contains(result.Stderr, "(never-remediates)") {
+		return fmt.Errorf("an unsafe check was not denied by its rule: %+v", result)
+	}
+	return nil
+}
+
+// underLoad runs change while one client keeps applying safe edits and another an unsafe check.
+func (s *site) underLoad(t *testing.T, change func()) {
+	var (
+		clients sync.WaitGroup
+		stop    atomic.Bool
+		counts  [2]atomic.Int64
+	)
+	safe := func(ctx context.Context) error {
+		// A new timeout each time, or the request would not reach the webhook.
+		return s.OC(ctx, healthCheck("stream", "1", 10+int(counts[0].Load())), "apply", "-f", "-").Err()
+	}
+	for i, request := range []func(context.Context) error{safe, s.deniesUnsafe} {
+		clients.Go(func() {
+			for ; !stop.Load(); counts[i].Add(1) {
+				if err := request(t.Context()); err != nil {
+					t.Errorf("at %s: %v", time.Now().Format(time.StampMilli), err)
+				}
+				time.Sleep(100 * time.Millisecond)
+			}
+		})
+	}
+	defer func() {
+		stop.Store(true)
+		clients.Wait()
+		t.Logf("%d safe and %d unsafe applies", counts[0].Load(), counts[1].Load())
+	}()
+	flow := func() {
+		safe, unsafe := counts[0].Load()+3, counts[1].Load()+3
+		eventually(t, "the stream to flow", func() error {
+			if counts[0].Load() < safe || counts[1].Load() < unsafe {
+				return errors.New("it has stalled")
+			}
+			return nil
+		})
+	}
+	flow()
+	change()
+	flow()
+}
+
+// renew asks for a new certificate as `cmctl renew` does, and waits for its Secret.
+func (s *site) renew(t *testing.T, certificate string) {
+	t.Helper()
+	old := s.secret(t, certificate)["tls.crt"]
+	s.oc(t, "patch", "certificate", "-n", name, certificate, "--subresource=status", "--type=json", "-p", fmt.Sprintf(
+		`[{"op": "add", "path": "/status/conditions/-", "value": {"type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "lastTransitionTime": %q}}]`,
+		time.Now().UTC().Format(time.RFC3339)))
+	eventually(t, "a new "+certificate, func() error {
+		if bytes.Equal(old, s.secret(t, certificate)["tls.crt"]) {
+			return errors.New("the Secret is unchanged")
+		}
+		if issuing := s.oc(t, "get", "certificate", "-n", name, certificate, "-o", `jsonpath={.status.conditions[?(@.type=="Issuing")]}`); issuing != "" {
+			return errors.New(issuing)
+		}
+		return nil
+	})
+}
+
+// waitUntilServed waits until both replicas present the Secret's certificate, and checks it against a CA bundle.
+func (s *site) waitUntilServed(t *testing.T, bundle []byte) {
+	t.Helper()
+	want, _ := pem.Decode(s.secret(t, servingSecret)["tls.crt"])
+	dialer := tls.Dialer{Config: trusting(bundle, "machineguard.machineguard.svc")}
+	eventually(t, "both replicas to serve the Secret's certificate", func() error {
+		addresses, err := s.kubelet.endpoints(t.Context(), "webhook")
+		if len(addresses) != 2 {
+			return errors.Join(err, fmt.Errorf("%d endpoints", len(addresses)))
+		}
+		for _, address := range addresses {
+			conn, err := dialer.DialContext(t.Context(), "tcp", address)
+			if err != nil {
+				return err
+			}
+			got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Raw
+			if err := conn.Close(); err != nil || !bytes.Equal(got, want.Bytes) {
+				return errors.Join(err, fmt.Errorf("%s serves another", address))
+			}
+		}
+		return nil
+	})
+}
+
+func (s *site) renewalFailsNoRequest(t *testing.T) {
+	bundle, pods := s.bundle(t), s.waitUntilHealthy(t)
+	s.underLoad(t, func() {
+		s.renew(t, servingSecret)
+		s.waitUntilServed(t, bundle)
+		if !bytes.Equal(bundle, s.bundle(t)) {
+			t.Error("renewing the serving certificate changed the CA bundle")
+		}
+		// Even after the CA's own renewal, an API server that still has the old bundle trusts the new certificate.
+		s.renew(t, "machineguard-ca")
+		s.renew(t, servingSecret)
+		s.waitUntilServed(t, bundle)
+	})
+	if now := s.waitUntilHealthy(t); now[0].UID != pods[0].UID || now[1].UID != pods[1].UID {
+		t.Error("the pods were replaced")
+	}
+}
+
+// replacesBothPods returns a step in which commands must replace both pods and fail no request.
+func (s *site) replacesBothPods(commands string) func(*testing.T) {
+	return func(t *testing.T) {
+		old := s.waitUntilHealthy(t)
+		s.underLoad(t, func() {
+			mustShell(t, s.Cluster, commands)
+			for _, pod := range old {
+				must(t, s.WaitUntilGone(t.Context(), &pod))
+			}
+		})
+		s.waitUntilHealthy(t)
+	}
+}
