@@ -72,6 +72,10 @@ func run(ctx context.Context, guarded bool) (err error) {
 	if err := errors.Join(d.show(ctx, "get", "machinesets"), d.show(ctx, "get", "machinehealthchecks")); err != nil {
 		return err
 	}
+	if guarded {
+		d.print("")
+		d.say("These two checks were stored before machineguard started. It would have refused both.")
+	}
 	if err := d.admission(ctx); err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (c *Cluster) TerminateInstance(machine string) error {
 			return err
 		})
 		// The provider's own write makes it look once more.
-		sleep(c.life, 5*time.Second)
+		Sleep(c.life, 5*time.Second)
 		_ = c.Sim.Delete(c.life, h.instance.ProviderID)
 	})
 	return nil

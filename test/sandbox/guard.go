@@ -46,15 +46,23 @@ func (c *Cluster) Guard(ctx context.Context, policy v1alpha1.GuardPolicySpec, op
 // Install applies the shipped CRDs, service account, roles and webhook configurations. From then on, health checks
 // cannot be created until a replica is ready.
 func (c *Cluster) Install(ctx context.Context) error {
-	objects, err := shipped("crds/*.yaml", "base/namespace.yaml", "base/serviceaccount.yaml", "base/rbac.yaml", "base/rolebindings.yaml")
-	if err != nil {
-		return err
-	}
 	webhooks, err := c.WebhookConfigurations("https://" + c.WebhookAddress())
 	if err != nil {
 		return err
 	}
-	return c.Apply(ctx, append(objects, webhooks...)...)
+	if err := c.InstallWithoutWebhooks(ctx); err != nil {
+		return err
+	}
+	return c.Apply(ctx, webhooks...)
+}
+
+// InstallWithoutWebhooks applies all that a replica needs, and nothing that makes the API server call one.
+func (c *Cluster) InstallWithoutWebhooks(ctx context.Context) error {
+	objects, err := shipped("crds/*.yaml", "base/namespace.yaml", "base/serviceaccount.yaml", "base/rbac.yaml", "base/rolebindings.yaml")
+	if err != nil {
+		return err
+	}
+	return c.Apply(ctx, objects...)
 }
 
 // WebhookConfigurations returns the shipped configurations with each Service reference turned into a URL under base.

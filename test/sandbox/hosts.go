@@ -54,7 +54,7 @@ func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
 	hs.mu.Unlock()
 	ctx := hs.cluster.life
 	hs.cluster.background.Go(func() {
-		for sleep(ctx, time.Second) {
+		for Sleep(ctx, time.Second) {
 			done, err := hs.step(ctx, h)
 			if err != nil {
 				klog.InfoS("Simulated host will retry", "host", spec.Name, "err", err)

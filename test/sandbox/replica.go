@@ -101,7 +101,7 @@ func (c *Cluster) Replicas() []*Replica {
 
 // probe is the kubelet's readiness probe: quick until it first passes, then cheap.
 func (r *Replica) probe(ctx context.Context) {
-	for pause := time.Duration(0); sleep(ctx, pause) && !r.Exited(); {
+	for pause := time.Duration(0); Sleep(ctx, pause) && !r.Exited(); {
 		_, err := get(ctx, "http://"+r.HealthAddress+"/readyz")
 		r.inService.Store(err == nil)
 		if pause = 50 * time.Millisecond; err == nil {

@@ -32,14 +32,14 @@ func Until(ctx context.Context, what string, check func() error) error {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !sleep(ctx, pause) {
+		if !Sleep(ctx, pause) {
 			return fmt.Errorf("gave up waiting for %s: %w", what, last)
 		}
 	}
 }
 
-// sleep returns false if the context ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep returns false if the context ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

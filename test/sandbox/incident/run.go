@@ -50,7 +50,7 @@ type Run struct {
 	Victim  string
 	Started time.Time
 	Notes   []Note
-	// Symptom is the pool when it was last seen stuck, and StillStuck whether that was the latest look.
+	// Symptom is the pool as it was last seen stuck before any action. StillStuck says whether it is stuck now.
 	Symptom    []Row
 	StillStuck bool
 	// Repair is machineguard's record of the incident's Action, once that is executed.
@@ -125,14 +125,19 @@ func (r *Run) look(ctx context.Context) error {
 			r.noteNode(node)
 		}
 	}
+	if err := r.lookAtRepairs(ctx); err != nil {
+		return err
+	}
 	if r.StillStuck = victim != nil && r.stuck(victim); r.StillStuck {
-		r.Symptom = rows
+		if r.Repair == nil || r.Symptom == nil {
+			r.Symptom = rows
+		}
 		r.note(Stuck, time.Now(), "Machine %s is %s, instance state %s", r.Victim, sandbox.Phase(victim), instanceState(victim))
 	}
 	if victim != nil && victim.Annotations[v1alpha1.AnnotationRecheck] != "" {
 		r.note(Rechecked, time.Now(), "machineguard touches the Machine, so that the provider asks the cloud again")
 	}
-	return errors.Join(r.lookAtDrain(ctx), r.lookAtRepairs(ctx), r.lookAtRecovery(ctx, victim == nil))
+	return errors.Join(r.lookAtDrain(ctx), r.lookAtRecovery(ctx, victim == nil))
 }
 
 const (

@@ -1,0 +1,103 @@
+// Bench measures the machineguard binary on a real API server, and prints Markdown tables. docs/performance.md has
+// the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/machineguard/machineguard/test/sandbox"
+)
+
+var allSections = []string{"start", "admission", "idle", "deadline", "check", "incidents"}
+
+type settings struct {
+	sections []string
+	sizes    []int
+	requests int
+	idle     time.Duration
+	// statusPeriod is how often each Node updates its status in the idle section.
+	statusPeriod time.Duration
+	spread       time.Duration
+	documents    int
+	quick        bool
+}
+
+func (s settings) has(section string) bool { return slices.Contains(s.sections, section) }
+
+func main() {
+	s := settings{sections: allSections, sizes: []int{50, 500, 5000}}
+	flag.Func("sections", "sections to run (default "+strings.Join(allSections, ",")+")", s.setSections)
+	flag.Func("sizes", "fleet sizes in Machines; deadline uses the largest (default 50,500,5000)", s.setSizes)
+	flag.IntVar(&s.requests, "requests", 2000, "admission: requests for each arm and size")
+	flag.DurationVar(&s.idle, "idle", 30*time.Second, "idle: how long to watch each size")
+	flag.DurationVar(&s.statusPeriod, "status-period", time.Minute, "idle: how often each Node updates its status")
+	flag.DurationVar(&s.spread, "spread", time.Minute, "deadline: the time over which the spread deadlines fall due")
+	flag.IntVar(&s.documents, "documents", 10000, "check: documents; a tenth and ten times as many are timed too")
+	flag.BoolVar(&s.quick, "quick", false, "incidents: shorten the timers, to try the benchmark itself")
+	doNothing := flag.String("serve-do-nothing", "", "be the do-nothing webhook at this address (the benchmark starts itself so)")
+	certDir := flag.String("cert-dir", "", "the do-nothing webhook's certificate")
+	flag.Parse()
+
+	sandbox.Main(func(ctx context.Context) error {
+		if *doNothing != "" {
+			return serveDoNothing(*doNothing, *certDir)
+		}
+		return run(ctx, s)
+	})
+}
+
+func (s *settings) setSections(list string) error {
+	s.sections = strings.Split(list, ",")
+	for _, section := range s.sections {
+		if !slices.Contains(allSections, section) {
+			return fmt.Errorf("%q is not one of %s", section, strings.Join(allSections, ", "))
+		}
+	}
+	return nil
+}
+
+func (s *settings) setSizes(list string) error {
+	s.sizes = nil
+	for word := range strings.SplitSeq(list, ",") {
+		size, err := strconv.Atoi(word)
+		if err != nil || size < 10 {
+			return fmt.Errorf("%q is not a number of at least 10", word)
+		}
+		s.sizes = append(s.sizes, size)
+	}
+	slices.Sort(s.sizes)
+	return nil
+}
+
+func run(ctx context.Context, s settings) error {
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case s.requests < 1 || s.documents < 20 || s.idle <= 0 || s.statusPeriod < time.Second || s.spread <= 0:
+		return errors.New("-requests must be at least 1, -documents at least 20, -status-period at least 1s, and -idle and -spread above 0")
+	}
+	fmt.Printf("%s/%s, %d cores (%s), %s. Load average at the start: %s.\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), cpuModel(), runtime.Version(), loadAverage())
+	if s.has("start") || s.has("admission") || s.has("idle") || s.has("deadline") {
+		if err := benchAtScale(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.has("check") {
+		if err := benchCheck(ctx, s.documents); err != nil {
+			return err
+		}
+	}
+	if s.has("incidents") {
+		return benchIncidents(ctx, s.quick)
+	}
+	return nil
+}
