@@ -80,6 +80,9 @@ func TestUpdates(t *testing.T) {
 	onMasters := func(limit int) fields {
 		return fields{"selector": labelled(labelRole, "master"), "maxUnhealthy": limit}
 	}
+	backwards := func(pool string, limit int) fields {
+		return fields{"selector": inPool(pool), "maxUnhealthy": limit, "unhealthyConditions": on("Ready=True 5m")}
+	}
 	for _, c := range []struct {
 		name     string
 		old, new fields
@@ -101,6 +104,9 @@ func TestUpdates(t *testing.T) {
 		{"shorter timeout", when("Ready=Unknown 20s"), when("Ready=Unknown 10s"), Denied},
 		{"reordered", when("Ready=Unknown 20s", "Ready=False 5m"), when("Ready=False 5m", "Ready=Unknown 20s"), Preexisting},
 		{"moved to another trigger", when("Ready=Unknown 20s", "Ready=False 5m"), when("Ready=False 20s", "Ready=Unknown 5m"), Denied},
+		{"a healthy state, on fewer Machines", backwards("two", 3), backwards("one", 3), Preexisting},
+		{"a healthy state, on a real pool", backwards("empty", 3), backwards("two", 3), Denied},
+		{"a healthy state, switched on", backwards("two", 0), backwards("two", 2), Denied},
 		{"longer startup", startup("1m"), startup("2m"), Preexisting},
 		{"shorter startup", startup("2m"), startup("1m"), Denied},
 		{"unreadable kept", startup("1h 30m"), fields{"nodeStartupTimeout": "1h 30m", "maxUnhealthy": 2}, Preexisting},

@@ -223,3 +223,15 @@ func TestOnlyTheRulesFailClosed(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingIsJudgedBeforeTheFleetIsListed(t *testing.T) {
+	r := rigOn(fleet.NewWatcher(nil, "machines").View)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for name, h := range r.hooks {
+		got := h.Handle(ctx, request("new", checkOn("two", `"maxUnhealthy":1`), ""))
+		if closed := name == validateCheck; got.Allowed == closed || len(got.Patches) > 0 || closed && got.Result.Code != http.StatusServiceUnavailable {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
