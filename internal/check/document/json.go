@@ -29,7 +29,7 @@ func (p Part) parseJSON() ([]*Node, *Error) {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {
-			return nil, &Error{r.line, "is not valid JSON: " + err.Error() + templateHint(p.text)}
+			return nil, &Error{r.line, "is not valid JSON: " + err.Error() + p.hint()}
 		}
 		nodes = append(nodes, n)
 	}

@@ -88,7 +88,7 @@ func (p Part) Parse() ([]*Node, *Error) {
 	if err := p.checkCharacters(); err != nil {
 		return nil, err
 	}
-	if trimmed := bytes.TrimSpace(p.text); len(trimmed) == 0 || trimmed[0] != '{' && trimmed[0] != '[' {
+	if !p.looksLikeJSON() {
 		return p.parseYAML()
 	}
 	nodes, jsonErr := p.parseJSON()
@@ -100,6 +100,11 @@ func (p Part) Parse() ([]*Node, *Error) {
 		return nodes, nil
 	}
 	return nil, jsonErr
+}
+
+func (p Part) looksLikeJSON() bool {
+	trimmed := bytes.TrimSpace(p.text)
+	return len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
 }
 
 // checkCharacters finds what the YAML parser would refuse without naming a line.

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -39,27 +37,6 @@ func (p Part) parseYAML() ([]*Node, *Error) {
 			nodes = append(nodes, n)
 		}
 	}
-}
-
-func (p Part) syntaxError(err error) *Error {
-	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr == nil {
-		_, message, _ = strings.Cut(message, ": ")
-	}
-	hint := templateHint(p.text)
-	if at := regexp.MustCompile(`(?m)^ *(\t|\x{a0})`).FindIndex(p.text); hint == "" && at != nil {
-		hint = fmt.Sprintf("; line %d is indented with a tab or a no-break space", p.line+1+bytes.Count(p.text[:at[0]], newline))
-	}
-	return &Error{p.line + line, "is not valid YAML: " + message + hint}
-}
-
-const renderFirst = "; if this is a template, check what it renders"
-
-func templateHint(text []byte) string {
-	if bytes.Contains(text, []byte("{{")) {
-		return renderFirst
-	}
-	return ""
 }
 
 type yamlReader struct {
