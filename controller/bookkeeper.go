@@ -113,29 +113,14 @@ func (b *bookkeeper) settle(ctx context.Context, name string) (time.Time, error)
 	if r == nil || r.Status.Outcome != v1alpha1.OutcomePending {
 		return time.Time{}, nil
 	}
-	done, err := b.done(ctx, r.Spec)
-	if err != nil {
+	m, machineErr := get(ctx, b.Client, b.Namespace, r.Spec.Machine.Name, &machinev1.Machine{}, fleet.NewMachine)
+	n, nodeErr := get(ctx, b.Client, "", r.Spec.Node.Name, &corev1.Node{}, fleet.NewNode)
+	if err := errors.Join(machineErr, nodeErr); err != nil {
 		return time.Time{}, err
 	}
-	status, again := decide.Settle(r, done, time.Now())
+	status, again := decide.Settle(r, decide.TookEffect(r.Spec, m, n), time.Now())
 	if status.Outcome == v1alpha1.OutcomePending {
 		return again, nil
 	}
 	return again, b.ledger.setStatus(ctx, r, status)
-}
-
-// done reads live whether an action has had its effect.
-func (b *bookkeeper) done(ctx context.Context, spec v1alpha1.RepairSpec) (bool, error) {
-	if spec.Action == v1alpha1.ActionDeleteNode {
-		n, err := get(ctx, b.Client, "", spec.Node.Name, &corev1.Node{}, fleet.NewNode)
-		return n == nil || n.UID != spec.Node.UID || n.Deleting, err
-	}
-	m, err := get(ctx, b.Client, b.Namespace, spec.Machine.Name, &machinev1.Machine{}, fleet.NewMachine)
-	switch {
-	case m == nil || m.UID != spec.Machine.UID:
-		return true, err
-	case spec.Action == v1alpha1.ActionSkipDrain:
-		return m.DrainExcluded, nil
-	}
-	return m.Deleting(), nil
 }

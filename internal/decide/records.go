@@ -43,7 +43,20 @@ func RecordName(spec v1alpha1.RepairSpec) string {
 	return fmt.Sprintf("%s-%s-%.4x", name, nameSuffix[spec.Action], sha256.Sum256([]byte(target.UID)))
 }
 
-// Settle decides about a record that a crash or a lost reply left pending. done says whether a live read shows its effect.
+// TookEffect reports whether an action has had its effect, given the Machine and Node of the names in its record, or nil.
+func TookEffect(spec v1alpha1.RepairSpec, m *fleet.Machine, n *fleet.Node) bool {
+	switch {
+	case spec.Action == v1alpha1.ActionDeleteNode:
+		return n == nil || n.UID != spec.Node.UID || n.Deleting
+	case m == nil || m.UID != spec.Machine.UID:
+		return true
+	case spec.Action == v1alpha1.ActionSkipDrain:
+		return m.DrainExcluded
+	}
+	return m.Deleting()
+}
+
+// Settle decides about a record that a crash or a lost reply left pending. done is TookEffect on live reads.
 // It returns the status that the record should have, and when to look again.
 func Settle(r *fleet.Repair, done bool, now time.Time) (v1alpha1.RepairStatus, time.Time) {
 	end := r.Created.Add(pendingTime)

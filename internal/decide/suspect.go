@@ -64,6 +64,9 @@ func (c *Case) lastWord() string {
 	if c.Cloud.Detail != "" {
 		words = append(words, c.Cloud.Detail)
 	}
+	if fault := strings.TrimSpace(c.Cloud.Fault); fault != "" {
+		words = append(words, "its fault is "+strconv.Quote(text.Clip(fault, 300)))
+	}
 	if c.Cloud.Error != "" {
 		words = append(words, "asking the cloud failed: "+c.Cloud.Error)
 	}

@@ -1,0 +1,149 @@
+package decide
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/fleet"
+)
+
+func TestRecordName(t *testing.T) {
+	names := map[string]bool{}
+	for _, target := range []v1alpha1.Reference{{Name: "m", UID: "1"}, {Name: "m", UID: "2"}, {Name: strings.Repeat("a.", 126) + "a", UID: "3"}} {
+		for action := range nameSuffix {
+			name := RecordName(v1alpha1.RepairSpec{Action: action, Machine: target, Node: target})
+			if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 || names[name] {
+				t.Errorf("%q is invalid or taken: %v", name, problems)
+			}
+			names[name] = true
+		}
+	}
+}
+
+func TestSettle(t *testing.T) {
+	for _, tc := range []struct {
+		name   string
+		action v1alpha1.RepairAction
+		change change
+		age    time.Duration
+		want   v1alpha1.RepairOutcome
+	}{
+		{"deleting", v1alpha1.ActionDeleteMachine, deletingFor(0), 0, v1alpha1.OutcomeExecuted},
+		{"gone", v1alpha1.ActionDeleteMachine, noMachine, time.Hour, v1alpha1.OutcomeExecuted},
+		{"not done yet", v1alpha1.ActionDeleteMachine, all(), time.Second, v1alpha1.OutcomePending},
+		{"never done", v1alpha1.ActionDeleteMachine, all(), pendingTime, v1alpha1.OutcomeAbandoned},
+		{"skipped", v1alpha1.ActionSkipDrain, func(s *scene) { s.machine.DrainExcluded = true }, 0, v1alpha1.OutcomeExecuted},
+		{"not skipped", v1alpha1.ActionSkipDrain, deletingFor(0), pendingTime, v1alpha1.OutcomeAbandoned},
+		{"Node gone", v1alpha1.ActionDeleteNode, noNode, 0, v1alpha1.OutcomeExecuted},
+		{"Node there", v1alpha1.ActionDeleteNode, noMachine, pendingTime, v1alpha1.OutcomeAbandoned},
+	} {
+		s := newScene(tc.change, deleted(tc.age, ofThis, outcome(v1alpha1.OutcomePending)))
+		r := s.fleet.Repairs.Get("r0")
+		r.Spec.Action, r.Spec.Node = tc.action, r.Spec.Machine
+		if status, _ := Settle(r, TookEffect(r.Spec, s.machine, s.node), now); status.Outcome != tc.want {
+			t.Errorf("%s: %s, want %s", tc.name, status.Outcome, tc.want)
+		}
+	}
+}
+
+func TestFollow(t *testing.T) {
+	for _, tc := range []struct {
+		name    string
+		change  change
+		result  v1alpha1.ReplacementResult
+		cleared bool
+		again   time.Time
+	}{
+		{"booting", all(deleted(time.Minute), newcomer(0, neverJoins)), "", false, now.Add(29 * time.Minute)},
+		{"joined", all(deleted(time.Minute), newcomer(time.Minute, all())), v1alpha1.ReplacementJoined, false, now.Add(9 * time.Minute)},
+		{"stayed", all(deleted(time.Hour), newcomer(stableAfter, all())), v1alpha1.ReplacementJoined, true, time.Time{}},
+		{"failed", all(deleted(time.Minute), newcomer(0, inError)), v1alpha1.ReplacementFailed, false, time.Time{}},
+		{"none came", deleted(flightTime), v1alpha1.ReplacementTimedOut, false, time.Time{}},
+	} {
+		f := newScene(tc.change).fleet
+		status, again := Follow(HistoryOf(f, "pool"), f.Repairs.Get("r0"), now)
+		var result v1alpha1.ReplacementResult
+		if status.Replacement != nil {
+			result = status.Replacement.Result
+		}
+		if result != tc.result || status.BackoffCleared != tc.cleared || !again.Equal(tc.again) {
+			t.Errorf("%s: got %q, cleared %t, again at %s", tc.name, result, status.BackoffCleared, again)
+		}
+	}
+}
+
+func TestPruningSparesWhatIsRead(t *testing.T) {
+	const old = keepFor + time.Hour
+	many := func(age time.Duration) change {
+		return all(slices.Repeat([]change{deleted(age, elsewhere)}, keepAtMost+1)...)
+	}
+	for _, tc := range []struct {
+		name   string
+		change change
+		want   []string
+	}{
+		{"young", deleted(24*time.Hour, elsewhere), nil},
+		{"old", deleted(old, elsewhere), []string{"r0"}},
+		{"too many", many(2 * time.Hour), []string{"r0"}},
+		{"too many, but within the hour", many(time.Minute), nil},
+		{"pending", deleted(old, elsewhere, outcome(v1alpha1.OutcomePending)), nil},
+		{"its Machine lives", all(noNode, deleted(old, elsewhere, ofThis)), nil},
+		{"its Node is an orphan", all(noMachine, deleted(old, elsewhere, ofThis)), nil},
+		{"a streak keeps its ends", all(noNode, deleted(old+2), deleted(old+1), deleted(old)), []string{"r1"}},
+		{"and what fences it off", all(deleted(old+1), deleted(old, func(r *fleet.Repair) { r.Status.BackoffCleared = true })), []string{"r0"}},
+	} {
+		var got []string
+		for _, r := range Prunable(newScene(tc.change).fleet, now) {
+			got = append(got, r.Name)
+		}
+		if !slices.Equal(got, tc.want) {
+			t.Errorf("%s: prunes %v, want %v", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestLoop(t *testing.T) {
+	s := newScene(check("", `"maxUnhealthy": 1`))
+	remove := func(name string, age time.Duration, edit change) {
+		other := &scene{}
+		other.machine, other.node = worker(name, "a", ago(time.Hour))
+		edit(other)
+		s.add(other.machine, other.node)
+		erased := *other.machine
+		erased.Deleted, erased.Error = ago(age), ""
+		s.add(&erased, nil)
+	}
+	broken := all(neverJoins, func(s *scene) { s.machine.Error = "no such image" })
+	remove("a", 50*time.Minute, broken)
+	remove("b", 2*time.Minute, broken)
+	remove("joined", time.Minute, all())
+	if v := Loop(s.fleet, s.set, now); v.State != "" {
+		t.Fatalf("two losses are reported: %s", v.Message)
+	}
+	remove("c", 0, neverJoins)
+	v := Loop(s.fleet, s.set, now)
+	if v.Reason != ReplacementLoop || !strings.Contains(v.Message, `"no such image"`) || !strings.Contains(v.Message, "MachineHealthCheck mhc") {
+		t.Errorf("got %s: %s", v.Reason, v.Message)
+	}
+	if v := Loop(s.fleet, s.set, now.Add(10*time.Minute)); v.State != "" {
+		t.Errorf("still reported an hour after the first loss: %s", v.Message)
+	}
+}
+
+func TestEveryHoldIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/repair.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, reason := range HoldReasons {
+		if !strings.Contains(string(page), "\n| `"+string(reason)+"` |") {
+			t.Errorf("docs/repair.md has no row for %s", reason)
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package decide
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/policies"
+)
+
+var now = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
+
+func ago(d time.Duration) time.Time { return now.Add(-d) }
+
+// scene starts as one healthy worker in a pool. A test changes it, and decides.
+type scene struct {
+	fleet   *fleet.Fleet
+	config  config.Config
+	set     *fleet.MachineSet
+	machine *fleet.Machine
+	node    *fleet.Node
+	memory  Memory
+	// leases are the versions read, 15 s apart, the last one now.
+	leases []string
+}
+
+type change func(*scene)
+
+func newScene(changes ...change) *scene {
+	s := &scene{fleet: fleet.New(), config: config.Default(), memory: Memory{LostSince: ago(time.Minute)}, leases: []string{"1", "1"}}
+	s.set = &fleet.MachineSet{
+		Meta: fleet.Meta{Name: "pool", UID: "pool"}, Replicas: 2, TemplateHash: "a",
+		Selector: labels.Set{"pool": "pool"}.AsSelector(), TemplateLabels: map[string]string{"pool": "pool"},
+	}
+	s.machine, s.node = worker("m", "a", ago(24*time.Hour))
+	for _, c := range changes {
+		c(s)
+	}
+	s.fleet.Policies.Put(&fleet.Policy{Meta: fleet.Meta{Name: v1alpha1.PolicyName}, Config: s.config})
+	if s.set != nil {
+		s.fleet.Sets.Put(s.set)
+	}
+	s.add(s.machine, s.node)
+	return s
+}
+
+func worker(name, zone string, created time.Time) (*fleet.Machine, *fleet.Node) {
+	meta, id := fleet.Meta{Name: name, UID: types.UID(name)}, "openstack:///"+name
+	return &fleet.Machine{
+			Meta: meta, Created: created, Set: "pool", SetUID: "pool", ProviderID: id, Phase: "Running", NodeRef: name,
+			Labels: map[string]string{"pool": "pool", "machine.openshift.io/zone": zone}, Annotations: map[string]string{},
+		}, &fleet.Node{
+			Meta: meta, Created: created, ProviderID: id, Machine: "ns/" + name, Zone: zone, Conditions: ready(corev1.ConditionTrue, created),
+		}
+}
+
+func ready(status corev1.ConditionStatus, since time.Time) []fleet.Condition {
+	return []fleet.Condition{{Type: corev1.NodeReady, Status: status, Since: since}}
+}
+
+func (s *scene) add(m *fleet.Machine, n *fleet.Node) {
+	if m != nil {
+		s.fleet.Machines.Put(m)
+	}
+	if n != nil {
+		s.fleet.Nodes.Put(n)
+	}
+}
+
+func (s *scene) prepare(c *Case) *Case {
+	if c == nil {
+		return nil
+	}
+	c.Memory = s.memory
+	for i, version := range s.leases {
+		if at := ago(time.Duration(len(s.leases)-1-i) * LeaseWindow); c.Node != nil {
+			c.Lease.Observe(c.Node, version, at, at)
+		}
+	}
+	return c
+}
+
+func (s *scene) machineCase() *Case { return s.prepare(MachineCase(s.fleet, "m")) }
+func (s *scene) orphanCase() *Case  { return s.prepare(OrphanCase(s.fleet, "ns", "m")) }
+
+func all(changes ...change) change {
+	return func(s *scene) {
+		for _, c := range changes {
+			c(s)
+		}
+	}
+}
+
+func downFor(d time.Duration) change {
+	return func(s *scene) { s.node.Conditions = ready(corev1.ConditionUnknown, ago(d)) }
+}
+
+func missingFor(d time.Duration) change {
+	return func(s *scene) { s.machine.Phase, s.machine.MissingSince = "Failed", ago(d) }
+}
+
+func deletingFor(d time.Duration) change {
+	return func(s *scene) { s.machine.Phase, s.machine.Deleted = "Deleting", ago(d) }
+}
+
+func annotated(key, value string) change {
+	return func(s *scene) { s.machine.Annotations[key] = value }
+}
+
+func cloudSays(state cloud.State) change {
+	return func(s *scene) {
+		s.memory.Cloud = Answer{Instance: cloud.Instance{State: state, Detail: "the cloud says " + string(state)}, AskedAt: now}
+	}
+}
+
+func leases(versions ...string) change { return func(s *scene) { s.leases = versions } }
+
+func noNode(s *scene)       { s.node = nil }
+func noMachine(s *scene)    { s.machine = nil }
+func neverJoins(s *scene)   { s.node, s.machine.NodeRef, s.machine.Phase = nil, "", "Provisioned" }
+func inError(s *scene)      { neverJoins(s); s.machine.InstanceState = "ERROR" }
+func hooked(s *scene)       { s.machine.PreDrainHooks = []string{"etcd"} }
+func observing(s *scene)    { s.config.Repair.Mode = v1alpha1.RepairObserve }
+func unreadable(s *scene)   { s.memory.ReadError = "timeout" }
+func isMaster(s *scene)     { s.machine.ControlPlane = true }
+func otherID(s *scene)      { s.node.ProviderID = "openstack:///other" }
+func isForeign(s *scene)    { s.machine.Foreign = true }
+func autoscaled(s *scene)   { s.set.AutoscaleMax = 5 }
+func nodeOffLimit(s *scene) { s.node.HandsOff = true }
+
+var (
+	// lost is a Machine that is due for replacement.
+	lost           = all(downFor(time.Minute), missingFor(time.Minute))
+	handsOff       = annotated(v1alpha1.AnnotationHandsOff, "")
+	wasMisreported = annotated(v1alpha1.AnnotationMisreported, "2030-01-01T00:00:00Z")
+	paused         = check(`"cluster.x-k8s.io/paused": ""`, `"maxUnhealthy": 1`)
+	storm          = neighbours("a", 2, 0)
+)
+
+func check(annotations, spec string) change {
+	return func(s *scene) {
+		raw := fmt.Sprintf(`{"metadata": {"name": "mhc", "annotations": {%s}}, "spec": {"selector": {"matchLabels": {"pool": "pool"}}, %s}}`, annotations, spec)
+		s.fleet.Checks.Put(&fleet.HealthCheck{Meta: fleet.Meta{Name: "mhc"}, Check: policies.Parse([]byte(raw))})
+	}
+}
+
+func neighbours(zone string, unreachable, healthy int) change {
+	return func(s *scene) {
+		for i := range unreachable + healthy {
+			m, n := worker(fmt.Sprintf("%s-%d", zone, i), zone, ago(24*time.Hour))
+			if i < unreachable {
+				n.Conditions = ready(corev1.ConditionUnknown, ago(time.Minute))
+			}
+			s.add(m, n)
+		}
+	}
+}
+
+// deleted adds the record of an earlier deletion in the pool.
+func deleted(before time.Duration, edits ...func(*fleet.Repair)) change {
+	return func(s *scene) {
+		name := fmt.Sprint("r", s.fleet.Repairs.Len())
+		r := &fleet.Repair{
+			Meta: fleet.Meta{Name: name}, Created: ago(before),
+			Spec: v1alpha1.RepairSpec{
+				Action: v1alpha1.ActionDeleteMachine, TemplateHash: "a",
+				Machine: v1alpha1.Reference{Name: name, UID: types.UID(name)}, Pool: v1alpha1.Reference{Name: "pool", UID: "pool"},
+			},
+			Status: v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomeExecuted, ExecutedAt: &metav1.MicroTime{Time: ago(before)}},
+		}
+		for _, edit := range edits {
+			edit(r)
+		}
+		s.fleet.Repairs.Put(r)
+	}
+}
+
+// row is one line of a table of verdicts.
+type row struct {
+	name   string
+	change change
+	state  State
+	reason Reason
+	// in is when the wait or hold ends; 0 if it does not by itself.
+	in   time.Duration
+	says string
+}
+
+func runRows(t *testing.T, action v1alpha1.RepairAction, gather func(*scene) *Case, rows []row) {
+	t.Helper()
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) {
+			var v Verdict
+			if c := gather(newScene(r.change)); c != nil {
+				v = c.Decide(now)
+			}
+			if v.State != r.state || v.Reason != r.reason || !strings.Contains(v.Message, r.says) {
+				t.Fatalf("got %s (%s) %q, want %s (%s) with %q", v.State, v.Reason, v.Message, r.state, r.reason, r.says)
+			}
+			if r.in == 0 != v.Until.IsZero() || r.in != 0 && (!v.Until.Equal(now.Add(r.in)) || v.Revisit.After(v.Until)) {
+				t.Errorf("ends at %s and is revisited at %s, want an end in %s", v.Until, v.Revisit, r.in)
+			}
+			if wantRecord := r.state == Due || r.reason == ObserveMode; wantRecord != (v.Repair != nil) || wantRecord && v.Repair.Action != action {
+				t.Errorf("record is %+v", v.Repair)
+			}
+		})
+	}
+}
