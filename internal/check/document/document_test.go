@@ -154,6 +154,12 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
+func TestAHugeDocumentIsRefusedUnparsed(t *testing.T) {
+	if _, err := parse([]byte("a: [" + strings.Repeat("a,", maxEntries+1) + "]")); err == nil || !strings.Contains(err.Message, "over 4 million") {
+		t.Error(err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range tricky {
 		f.Add([]byte(seed))

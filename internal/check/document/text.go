@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"unicode/utf8"
 
@@ -9,6 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
+
+// maxEntries bounds memory, since a parsed value takes some 400 bytes however short it was.
+const maxEntries = 4_000_000
 
 var (
 	byteOrderMark = []byte("\ufeff")
@@ -85,6 +89,11 @@ func (p Part) Blank() bool {
 
 // Parse returns the part's documents that are not empty.
 func (p Part) Parse() ([]*Node, *Error) {
+	for _, separator := range []string{"\n", ",", "- ", "[", "{"} {
+		if bytes.Count(p.text, []byte(separator)) > maxEntries {
+			return nil, &Error{p.line + 1, fmt.Sprintf("has a document of over %d million lines or entries; split it", maxEntries/1_000_000)}
+		}
+	}
 	if err := p.checkCharacters(); err != nil {
 		return nil, err
 	}

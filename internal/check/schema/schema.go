@@ -19,17 +19,23 @@ import (
 //go:embed schemas.json
 var embedded []byte
 
-// schemas is loaded on first use, so that the other commands pay nothing for it.
-var schemas = sync.OnceValue(func() map[string]*spec.Schema {
-	var byKind map[string]*spec.Schema
-	if err := json.Unmarshal(embedded, &byKind); err != nil {
-		panic("the embedded schemas are broken: " + err.Error())
-	}
-	for _, s := range byKind {
+// shapes is made on first use, so that the other commands pay nothing for it.
+var shapes = sync.OnceValue(func() map[string]*shape {
+	byKind := map[string]*shape{}
+	for kind, s := range schemas() {
 		s.Properties["metadata"] = metadata()
+		byKind[kind] = compile(s)
 	}
 	return byKind
 })
+
+func schemas() map[string]spec.Schema {
+	var byKind map[string]spec.Schema
+	if err := json.Unmarshal(embedded, &byKind); err != nil {
+		panic("the embedded schemas are broken: " + err.Error())
+	}
+	return byKind
+}
 
 // metadata knows every field of ObjectMeta, and the types of those that people write.
 func metadata() spec.Schema {
@@ -72,10 +78,8 @@ type Result struct {
 
 // Apply takes a MachineHealthCheck, Machine, MachineSet or GuardPolicy.
 func Apply(kind string, root *document.Node) Result {
-	s := schemas()[kind]
 	r := Result{root: root}
-	object, _ := r.shape(root, s, "", root.Line).(map[string]any)
-	r.validate(object, s)
+	object, _ := r.conform(root, shapes()[kind], "", root.Line).(map[string]any)
 	if r.invalid {
 		return r
 	}

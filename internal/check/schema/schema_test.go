@@ -60,6 +60,7 @@ func TestProblems(t *testing.T) {
 		{policy, "spec: {admission: {mode: enforce}}", `2 spec.admission.mode: "enforce" should be one of [Enforce Fix Warn]`},
 		{policy, "spec: {admission: {mode: off}}", `2 spec.admission.mode: unquoted off is a boolean`},
 		{policy, "spec: {admission: {maxUnhealthyPercent: 0}}", "2 spec.admission.maxUnhealthyPercent: should be greater than or equal to 1"},
+		{"MachineSet", "spec: {replicas: 3000000000}", "2 spec.replicas: "},
 		{policy, "metadata: {name: mine}", "1 metadata.name: " + ruleName},
 		{policy, "spec: {admission: {rules: {hasty: Warn}}}", "2 spec.admission.rules.hasty: " + ruleIDs},
 		{policy, "spec: {repair: {backoff: {initial: 0s}}}", "2 spec.repair.backoff: " + ruleBackoffZero},
@@ -108,7 +109,7 @@ func TestEveryCELRuleHasATwin(t *testing.T) {
 		}
 	}
 	for _, s := range schemas() {
-		walk(*s)
+		walk(s)
 	}
 	slices.Sort(messages)
 	if want := slices.Sorted(slices.Values([]string{ruleName, ruleIDs, ruleBackoffZero, ruleBackoffOrder})); !slices.Equal(messages, want) {

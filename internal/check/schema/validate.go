@@ -14,9 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	openapi "k8s.io/kube-openapi/pkg/validation/errors"
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
@@ -28,39 +25,23 @@ const notADuration = `is not a duration; use a number and a unit (s, m or h), su
 
 func isDuration(pattern string) bool { return strings.Contains(pattern, "ms|s|m|h") }
 
-// validate runs the API server's own validator on the spec. Values of the wrong type are nil by now, and reported.
-func (r *Result) validate(object map[string]any, root *spec.Schema) {
-	if object["spec"] == nil {
-		return
+// explain puts a validator's error in plainer words. The field is what it adds to the path of the value.
+func explain(err error) (field, message string) {
+	var v *openapi.Validation
+	if !errors.As(err, &v) {
+		return "", err.Error()
 	}
-	s := root.Properties["spec"]
-	found := validate.NewSchemaValidator(&s, nil, "spec", strfmt.Default).Validate(object["spec"]).Errors
-	slices.SortFunc(found, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
-	for _, err := range found {
-		var v *openapi.Validation
-		switch {
-		case !errors.As(err, &v):
-			r.refuse("spec", err.Error())
-		case v.Code() == openapi.InvalidTypeCode && r.invalid:
-		case v.Code() == openapi.EnumFailCode && v.Value == nil:
-		default:
-			r.refuse(v.Name, explain(v))
-		}
-	}
-}
-
-func explain(v *openapi.Validation) string {
-	message := strings.TrimPrefix(v.Error(), v.Name+" in body ")
+	field, message = strings.TrimPrefix(v.Name, here), strings.TrimPrefix(v.Error(), v.Name+" in body ")
 	value, isString := v.Value.(string)
 	switch {
 	case !isString:
-		return message
+		return field, message
 	case v.Code() == openapi.PatternFailCode && isDuration(message):
 		message = notADuration
 	case v.Code() == openapi.PatternFailCode && strings.Contains(message, "%"):
 		message = `is not a count or a percentage; use a whole number, or "0%" to "100%"`
 	}
-	return text.Quote(value) + " " + message
+	return field, text.Quote(value) + " " + message
 }
 
 func (r *Result) validateMetadata(object map[string]any) {

@@ -1,50 +1,47 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"k8s.io/kube-openapi/pkg/validation/spec"
-
 	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
-// anything is the schema of what is kept without being looked at.
-var anything = &spec.Schema{}
-
-// shape prunes, defaults and checks types. The API server's packages for this link CEL, and know no line numbers.
-func (r *Result) shape(n *document.Node, s *spec.Schema, path string, line int) any {
+// conform prunes, defaults and validates a value. The API server's packages for this link CEL, and know no lines.
+func (r *Result) conform(n *document.Node, s *shape, path string, line int) any {
 	if want, ok := fits(n, s); !ok {
 		message := mismatch(n, want)
-		if n.Kind == document.Number && isDuration(s.Pattern) && n.Text != "0" {
+		if n.Kind == document.Number && s.duration && n.Text != "0" {
 			message = text.Clip(n.Text, 40) + " " + notADuration
 		}
 		r.add(Problem{Line: line, Field: path, Message: message})
 		return nil
 	}
-	switch n.Kind {
-	case document.Map:
-		return r.shapeMap(n, s, path)
-	case document.List:
-		each := anything
-		if s.Items != nil {
-			each = s.Items.Schema
-		}
+	value := n.Scalar
+	if n.Kind == document.Map {
+		value = r.conformMap(n, s, path)
+	} else if n.Kind == document.List {
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
-			items[i] = r.shape(item, each, path+"["+strconv.Itoa(i)+"]", item.Line)
+			items[i] = r.conform(item, s.each, path+"["+strconv.Itoa(i)+"]", item.Line)
 		}
-		return items
-	default:
-		return n.Scalar
+		value = items
 	}
+	if s.limits != nil {
+		for _, err := range s.limits.Validate(value).Errors {
+			field, message := explain(err)
+			r.add(Problem{Line: line, Field: path + field, Message: message})
+		}
+	}
+	return value
 }
 
-func (r *Result) shapeMap(n *document.Node, s *spec.Schema, path string) map[string]any {
+func (r *Result) conformMap(n *document.Node, s *shape, path string) map[string]any {
 	prefix := ""
 	if path != "" {
 		prefix = path + "."
@@ -55,54 +52,40 @@ func (r *Result) shapeMap(n *document.Node, s *spec.Schema, path string) map[str
 	}
 	out := make(map[string]any, len(n.Fields))
 	for _, f := range n.Fields {
-		switch inner := fieldSchema(s, f.Key); {
+		switch inner := cmp.Or(s.fields[f.Key], s.each); {
 		case path == "" && f.Key == "status":
 		case inner == nil:
 			r.add(Problem{Line: f.Line, Field: prefix + f.Key, Message: "unknown field, which the cluster drops" + r.guess(f.Key, s), Dropped: true})
 		case f.Value.Kind != document.Null:
-			out[f.Key] = r.shape(f.Value, inner, prefix+f.Key, f.Line)
-		case inner.Default != nil:
-			out[f.Key] = inner.Default
+			out[f.Key] = r.conform(f.Value, inner, prefix+f.Key, f.Line)
+		case inner.fallback != nil:
+			out[f.Key] = inner.fallback
 		}
 	}
-	for name := range s.Properties {
-		if _, set := out[name]; !set && s.Properties[name].Default != nil {
-			out[name] = s.Properties[name].Default
+	for name, inner := range s.fields {
+		if _, set := out[name]; !set && inner.fallback != nil {
+			out[name] = inner.fallback
 		}
 	}
 	return out
 }
 
-// fieldSchema returns nil for a field that is pruned.
-func fieldSchema(s *spec.Schema, key string) *spec.Schema {
-	if property, known := s.Properties[key]; known {
-		return &property
-	}
-	if s.AdditionalProperties != nil {
-		return s.AdditionalProperties.Schema
-	}
-	if len(s.Type) == 0 || s.Extensions["x-kubernetes-preserve-unknown-fields"] == true {
-		return anything
-	}
-	return nil
-}
-
 const wantString = "a string"
 
-func fits(n *document.Node, s *spec.Schema) (want string, ok bool) {
+func fits(n *document.Node, s *shape) (want string, ok bool) {
 	_, whole := n.Scalar.(int64)
-	switch {
-	case s.Extensions["x-kubernetes-int-or-string"] == true:
+	switch s.typeName {
+	case typeIntOrString:
 		return `a whole number or a string, such as 2 or "40%"`, whole || n.Kind == document.String
-	case s.Type.Contains("string"):
+	case "string":
 		return wantString, n.Kind == document.String
-	case s.Type.Contains("integer"):
+	case "integer":
 		return "a whole number", whole
-	case s.Type.Contains("boolean"):
+	case "boolean":
 		return "true or false", n.Kind == document.Boolean
-	case s.Type.Contains("array"):
+	case "array":
 		return `a list, with "- " before each entry`, n.Kind == document.List
-	case s.Type.Contains("object"):
+	case "object":
 		return `a map of "key: value" lines`, n.Kind == document.Map
 	}
 	return "", true
@@ -123,11 +106,11 @@ func mismatch(n *document.Node, want string) string {
 }
 
 // guess names the field that was probably meant.
-func (r *Result) guess(key string, s *spec.Schema) string {
+func (r *Result) guess(key string, s *shape) string {
 	if len(r.Problems) >= maxProblems {
 		return ""
 	}
-	known := slices.Sorted(maps.Keys(s.Properties))
+	known := slices.Sorted(maps.Keys(s.fields))
 	for _, name := range known {
 		if Resembles(key, name) {
 			return "; did you mean " + name + "?"
