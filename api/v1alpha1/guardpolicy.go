@@ -136,9 +136,11 @@ type RepairPolicy struct {
 	Backoff BackoffPolicy `json:"backoff,omitzero"`
 	// MaxInFlight is how many repairs of one MachineSet may await a replacement. Default 3.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
 	// MaxPerHour limits Machine deletions in the cluster. A pool's first in an hour is always allowed. Default 60.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
 	MaxPerHour *int32 `json:"maxPerHour,omitempty"`
 	// +optional
 	Storm StormPolicy `json:"storm,omitzero"`
@@ -161,6 +163,7 @@ type BackoffPolicy struct {
 type StormPolicy struct {
 	// MinNodes is the fewest lost Nodes that make a storm. Default 3.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
 	MinNodes *int32 `json:"minNodes,omitempty"`
 	// Percent is the share of a zone's or the cluster's workers that a storm exceeds. Default 40.
 	// +kubebuilder:validation:Minimum=0

@@ -79,6 +79,8 @@ type RepairSpec struct {
 	// TemplateHash identifies the pool's template. A change resets the backoff.
 	TemplateHash string `json:"templateHash,omitempty"`
 	// BackoffStep counts the pool's failed replacements in a row before this repair.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	BackoffStep int32 `json:"backoffStep,omitempty"`
 	// TroubleSince is the earliest sign of the trouble.
 	TroubleSince *metav1.Time `json:"troubleSince,omitempty"`
@@ -124,7 +126,9 @@ type RepairStatus struct {
 	Outcome RepairOutcome `json:"outcome,omitempty"`
 	// Message explains an outcome that is not plain.
 	Message string `json:"message,omitempty"`
-	// ExecutedAt is when the action was done.
+	// ExecutedAt is when the action was done, with six decimals.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`\.[0-9]{6}(Z|[+-][0-9:]+)$`
 	ExecutedAt *metav1.MicroTime `json:"executedAt,omitempty"`
 	// Replacement is absent while a Machine's deletion is in flight.
 	Replacement *Replacement `json:"replacement,omitempty"`

@@ -58,7 +58,7 @@ func (f *serverFlags) newManager(cluster *clusterFlags, reloader *certs.Reloader
 	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        sharedScheme(),
-		WebhookServer:                 ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: serving}),
+		WebhookServer:                 &drainingServer{Server: ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: serving})},
 		Metrics:                       metricsOptions,
 		HealthProbeBindAddress:        f.probeAddress,
 		LeaderElection:                f.leaderElect,

@@ -163,12 +163,14 @@ spec:
                     description: MaxInFlight is how many repairs of one MachineSet
                       may await a replacement. Default 3.
                     format: int32
+                    maximum: 1000000
                     minimum: 1
                     type: integer
                   maxPerHour:
                     description: MaxPerHour limits Machine deletions in the cluster.
                       A pool's first in an hour is always allowed. Default 60.
                     format: int32
+                    maximum: 1000000
                     minimum: 1
                     type: integer
                   mode:
@@ -192,6 +194,7 @@ spec:
                         description: MinNodes is the fewest lost Nodes that make a
                           storm. Default 3.
                         format: int32
+                        maximum: 1000000
                         minimum: 1
                         type: integer
                       percent:

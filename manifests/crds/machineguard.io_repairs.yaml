@@ -83,6 +83,8 @@ spec:
                 description: BackoffStep counts the pool's failed replacements in
                   a row before this repair.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               evidence:
                 description: Evidence lists the facts that the decision rests on.
@@ -169,8 +171,9 @@ spec:
                   alive, so that this repair no longer slows the pool.
                 type: boolean
               executedAt:
-                description: ExecutedAt is when the action was done.
+                description: ExecutedAt is when the action was done, with six decimals.
                 format: date-time
+                pattern: \.[0-9]{6}(Z|[+-][0-9:]+)$
                 type: string
               message:
                 description: Message explains an outcome that is not plain.

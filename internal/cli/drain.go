@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+)
+
+const drainTime = 2 * time.Second
+
+// drainingServer has its clients hang up before it stops. The API server keeps using its connections to a pod that has
+// left the Service, and does not retry a request that crosses the closing of one.
+type drainingServer struct {
+	ctrlwebhook.Server
+	draining atomic.Bool
+}
+
+func (s *drainingServer) Register(path string, hook http.Handler) {
+	s.Server.Register(path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		hook.ServeHTTP(w, r)
+	}))
+}
+
+func (s *drainingServer) Start(ctx context.Context) error {
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		s.draining.Store(true)
+		time.AfterFunc(drainTime, stop)
+	})()
+	return s.Server.Start(serving)
+}
