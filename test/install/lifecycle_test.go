@@ -2,6 +2,7 @@ package install
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,9 +37,8 @@ func TestLifecycle(t *testing.T) {
 	c := sandbox.StartForTest(t, sandbox.Options{APIServerArgs: []string{proxy.flag}})
 	s := &site{Cluster: c, kubelet: startKubelet(t, c)}
 	proxy.serve(t, s.kubelet)
-	_, err = s.kubelet.spawn(t.Context(), filepath.Join(c.Dir, "endpoints.log"), filepath.Join(c.ProgramDir(), "kube-controller-manager"),
-		"--controllers=endpointslice-controller", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
-	must(t, err)
+	must(t, c.StartProcess("endpoints", exec.CommandContext(t.Context(), filepath.Join(c.ProgramDir(), "kube-controller-manager"),
+		"--controllers=endpointslice-controller", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")))
 	_, err = c.AddPool(t.Context(), sandbox.Pool{Name: "workers", Replicas: 2})
 	must(t, err)
 
@@ -133,7 +133,7 @@ func (s *site) deployRefusesWhatCannotWork(t *testing.T) {
 			t.Errorf("%s: %v, want %q in:\n%s", commands, err, want, out)
 		}
 	}
-	s.waitForStatus(t, "not installed")
+	s.waitForStatus(t, "machineguard: not installed")
 }
 
 func (s *site) oneApply(t *testing.T) {

@@ -3,7 +3,8 @@ package install
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -60,8 +61,8 @@ func (s *site) outageLocksNobodyOut(t *testing.T) {
 	refused(healthCheck("new", "40%", 10), "apply", "-f", "-")
 	refused(healthCheck("earlier", "100%", 10), "apply", "-f", "-")
 	refused("", "annotate", "machinehealthcheck", "earlier", v1alpha1.AnnotationWaive+"=overlap")
-	alertSeries := regexp.MustCompile(`apiserver_admission_webhook_rejection_count{error_type="calling_webhook_error",name="validate-machinehealthcheck.machineguard.io"`)
-	if !alertSeries.MatchString(s.oc(t, "get", "--raw", "/metrics")) {
+	const alertSeries = `apiserver_admission_webhook_rejection_count{error_type="calling_webhook_error",name="validate-machinehealthcheck.machineguard.io"`
+	if !strings.Contains(s.oc(t, "get", "--raw", "/metrics"), alertSeries) {
 		t.Errorf("the API server has no series %s", alertSeries)
 	}
 
@@ -123,7 +124,11 @@ func (s *site) emergencyCommandTurnsItOff(t *testing.T) {
 }
 
 func (s *site) undeployLeavesNothing(t *testing.T) {
-	mustShell(t, s.Cluster, "make undeploy")
+	records := filepath.Join(t.TempDir(), "records.yaml")
+	mustShell(t, s.Cluster, strings.Replace(documented(t, "Uninstall"), "machineguard-records.yaml", records, 1))
+	if saved, err := os.ReadFile(records); !strings.Contains(string(saved), "kind: Rejection") {
+		t.Errorf("the records were not saved (%v):\n%s", err, saved)
+	}
 	s.waitUntilUnguarded(t)
 	kinds := strings.Fields(s.oc(t, "api-resources", "--verbs=list,delete", "-o", "name"))
 	for line := range strings.Lines(s.oc(t, "get", strings.Join(kinds, ","), "--all-namespaces", "-o", "name")) {
@@ -134,6 +139,6 @@ func (s *site) undeployLeavesNothing(t *testing.T) {
 	}
 	_, err := s.PoolWhole(t.Context(), "workers")
 	must(t, err)
-	s.waitForStatus(t, "not installed")
+	s.waitForStatus(t, "machineguard: not installed")
 	mustShell(t, s.Cluster, "make undeploy")
 }

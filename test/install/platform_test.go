@@ -21,6 +21,7 @@ import (
 
 const (
 	name          = "machineguard"
+	serviceHost   = "machineguard.machineguard.svc"
 	servingSecret = "machineguard-serving-cert"
 	// Only this module's CRDs are used, so it is pinned here and not in go.mod.
 	prometheusOperator = "github.com/prometheus-operator/prometheus-operator@v0.92.1"

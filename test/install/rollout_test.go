@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,7 +99,7 @@ func (s *site) renew(t *testing.T, certificate string) {
 func (s *site) waitUntilServed(t *testing.T, bundle []byte) {
 	t.Helper()
 	want, _ := pem.Decode(s.secret(t, servingSecret)["tls.crt"])
-	dialer := tls.Dialer{Config: trusting(bundle, "machineguard.machineguard.svc")}
+	dialer := tls.Dialer{Config: trusting(bundle, serviceHost)}
 	eventually(t, "both replicas to serve the Secret's certificate", func() error {
 		addresses, err := s.kubelet.endpoints(t.Context(), "webhook")
 		if len(addresses) != 2 {
@@ -139,12 +141,44 @@ func (s *site) renewalFailsNoRequest(t *testing.T) {
 func (s *site) replacesBothPods(commands string) func(*testing.T) {
 	return func(t *testing.T) {
 		old := s.waitUntilHealthy(t)
+		addresses, err := s.kubelet.endpoints(t.Context(), "webhook")
+		must(t, err)
+		hangUps, config := make(chan error, len(addresses)), trusting(s.bundle(t), serviceHost)
+		for _, address := range addresses {
+			go func() { hangUps <- waitForHangUp(t.Context(), address, config) }()
+		}
 		s.underLoad(t, func() {
 			mustShell(t, s.Cluster, commands)
 			for _, pod := range old {
 				must(t, s.WaitUntilGone(t.Context(), &pod))
 			}
 		})
+		for range addresses {
+			must(t, <-hangUps)
+		}
 		s.waitUntilHealthy(t)
+	}
+}
+
+// waitForHangUp keeps a connection to a replica busy, as the API server may, until it is asked to close it. A replica
+// that just drops its connections fails a request only now and then, too seldom for the stream of applies to show.
+func waitForHangUp(ctx context.Context, address string, config *tls.Config) error {
+	transport := &http.Transport{TLSClientConfig: config}
+	defer transport.CloseIdleConnections()
+	const review = `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "CREATE", "object": {}}}`
+	for ; ; time.Sleep(50 * time.Millisecond) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+"/mutate-machine", strings.NewReader(review))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		reply, err := transport.RoundTrip(request)
+		if err != nil {
+			return fmt.Errorf("a replica stopped without asking its clients to hang up: %w", err)
+		}
+		_, err = io.Copy(io.Discard, reply.Body)
+		if err := errors.Join(err, reply.Body.Close()); err != nil || reply.Close {
+			return err
+		}
 	}
 }
