@@ -32,19 +32,22 @@ type timers struct {
 	limit time.Duration
 }
 
-func benchIncidents(ctx context.Context, quick bool) error {
+func benchIncidents(ctx context.Context, s settings) error {
 	title, timing := "Incidents at default timers", timers{check: 5 * time.Minute, limit: 15 * time.Minute}
-	if quick {
+	if s.quick {
 		title = "Incidents at shortened timers"
 		timing = timers{sandbox.ShortNodeGrace, 20 * time.Second, v1alpha1.GuardPolicySpec{Drain: v1alpha1.DrainPolicy{UnreachableTimeout: "30s"}}, 4 * time.Minute}
 	}
-	arms := []*incidentArm{
-		{name: "stock alone"},
-		{name: "machineguard", guarded: true},
-		{name: "with credentials", guarded: true, cloud: sandbox.OpenStack},
-		{name: "with credentials", guarded: true, cloud: sandbox.AWS},
+	var arms []*incidentArm
+	for _, id := range s.arms {
+		arms = append(arms, map[string]*incidentArm{
+			"stock":     {name: "stock alone"},
+			"none":      {name: "machineguard", guarded: true},
+			"openstack": {name: "with credentials", guarded: true, cloud: sandbox.OpenStack},
+			"aws":       {name: "with credentials", guarded: true, cloud: sandbox.AWS},
+		}[id])
 	}
-	progress("playing the incidents in %d clusters for %s", len(arms), timing.limit)
+	progress("playing the incidents for up to %s, in the arms %v", timing.limit, s.arms)
 	// Starting a cluster is the only heavy part, so none breaks until all are up.
 	var up sync.WaitGroup
 	up.Add(len(arms))

@@ -16,10 +16,9 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
-var allSections = []string{"start", "admission", "idle", "deadline", "check", "incidents"}
-
 type settings struct {
 	sections []string
+	arms     []string
 	sizes    []int
 	requests int
 	idle     time.Duration
@@ -33,8 +32,9 @@ type settings struct {
 func (s settings) has(section string) bool { return slices.Contains(s.sections, section) }
 
 func main() {
-	s := settings{sections: allSections, sizes: []int{50, 500, 5000}}
-	flag.Func("sections", "sections to run (default "+strings.Join(allSections, ",")+")", s.setSections)
+	s := settings{sizes: []int{50, 500, 5000}}
+	listFlag(&s.sections, "sections", "sections to run", []string{"start", "admission", "idle", "deadline", "check", "incidents"})
+	listFlag(&s.arms, "arms", "incidents: clusters to run side by side", []string{"stock", "none", "openstack", "aws"})
 	flag.Func("sizes", "fleet sizes in Machines; deadline uses the largest (default 50,500,5000)", s.setSizes)
 	flag.IntVar(&s.requests, "requests", 2000, "admission: requests for each arm and size")
 	flag.DurationVar(&s.idle, "idle", 30*time.Second, "idle: how long to watch each size")
@@ -54,14 +54,18 @@ func main() {
 	})
 }
 
-func (s *settings) setSections(list string) error {
-	s.sections = strings.Split(list, ",")
-	for _, section := range s.sections {
-		if !slices.Contains(allSections, section) {
-			return fmt.Errorf("%q is not one of %s", section, strings.Join(allSections, ", "))
+// listFlag defines a flag that picks some of a list's values, and all by default.
+func listFlag(picked *[]string, name, usage string, all []string) {
+	*picked = all
+	flag.Func(name, usage+" (default "+strings.Join(all, ",")+")", func(list string) error {
+		*picked = strings.Split(list, ",")
+		for _, value := range *picked {
+			if !slices.Contains(all, value) {
+				return fmt.Errorf("%q is not one of %s", value, strings.Join(all, ", "))
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (s *settings) setSizes(list string) error {
@@ -97,7 +101,7 @@ func run(ctx context.Context, s settings) error {
 		}
 	}
 	if s.has("incidents") {
-		return benchIncidents(ctx, s.quick)
+		return benchIncidents(ctx, s)
 	}
 	return nil
 }
