@@ -1,18 +1,47 @@
-# Targets that fetch a program keep it in .cache/; what is built goes to bin/.
+# Programs that a target fetches are kept in .cache/; what is built goes to bin/.
 CONTROLLER_GEN := .cache/tools/controller-gen-v0.23.0/controller-gen
+GOLANGCI_LINT := .cache/tools/golangci-lint-v2.15.0/golangci-lint
+GENERATED := api manifests internal/check/schema
 
 .DEFAULT_GOAL := build
-.PHONY: build generate
+.PHONY: build generate check-generated lint test test-unit test-e2e
 
 build:
 	go build -o bin/machineguard .
+
+test: test-unit test-e2e
+
+test-unit:
+	go test -race ./...
+
+# One package at a time: each starts clusters of its own.
+test-e2e:
+	go build -race -o bin/race/machineguard .
+	MACHINEGUARD_BINARY=$(CURDIR)/bin/race/machineguard go -C test test -count=1 -p 1 -timeout 40m $(ARGS) ./...
+
+lint: $(GOLANGCI_LINT)
+	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
+		if [ -n "$$files" ]; then echo "gofmt would change:" $$files; exit 1; fi
+	go vet ./...
+	go -C test vet -tags clouds ./...
+	$(GOLANGCI_LINT) run
+	cd test && ../$(GOLANGCI_LINT) run
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=manifests/crds
 	$(CONTROLLER_GEN) rbac:roleName=machineguard,fileName=rbac.yaml paths=./controller/... output:rbac:dir=manifests/base
 	go generate ./...
 
+check-generated:
+	@sums() { find $(GENERATED) -type f -exec cksum {} + | sort; }; before=$$(sums) && $(MAKE) generate && \
+		if [ "$$before" != "$$(sums)" ]; then echo "generated files were out of date; commit these:"; git status --short $(GENERATED); exit 1; fi
+	go mod tidy -diff
+	go -C test mod tidy -diff
+
 $(CONTROLLER_GEN):
 	GOBIN=$(abspath $(@D)) go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 
--include test/sandbox.mk test/clouds/clouds.mk manifests/deploy.mk
+$(GOLANGCI_LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+include test/sandbox.mk test/clouds/clouds.mk manifests/deploy.mk
