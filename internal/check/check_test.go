@@ -111,7 +111,7 @@ var cases = map[string]struct {
 	"a misspelt timeout":   {safe + "  nodeStartupTimout: 20m\n", 0, []string{"<stdin>:10: warning", "did you mean nodeStartupTimeout?"}},
 
 	"list":            {"apiVersion: v1\nitems:\n" + indent(tight) + indent(pair) + "kind: List\n", 1, []string{"<stdin>:11: deny"}},
-	"typed list":      {"apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheckList\nitems:\n" + indent(safe[strings.Index(safe, "metadata"):]), 0, []string{"1 admitted"}},
+	"typed list":      {"apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheckList\nitems:\n" + indent(strings.SplitN(safe, "\n", 3)[2]), 0, []string{"1 admitted"}},
 	"JSON stream":     {toJSON(pair) + toJSON(tight), 1, []string{"<stdin>:2: deny"}},
 	"bare list":       {indent(safe), 1, []string{"bare list"}},
 	"no separator":    {safe + "apiVersion: v1\nkind: ConfigMap\n", 1, []string{`put "---" between documents`}},

@@ -22,15 +22,18 @@ func (r *Result) conform(n *document.Node, s *shape, path string, line int) any 
 		r.add(Problem{Line: line, Field: path, Message: message})
 		return nil
 	}
-	value := n.Scalar
-	if n.Kind == document.Map {
+	var value any
+	switch n.Kind {
+	case document.Map:
 		value = r.conformMap(n, s, path)
-	} else if n.Kind == document.List {
+	case document.List:
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
 			items[i] = r.conform(item, s.each, path+"["+strconv.Itoa(i)+"]", item.Line)
 		}
 		value = items
+	default:
+		value = n.Scalar
 	}
 	if s.limits != nil {
 		for _, err := range s.limits.Validate(value).Errors {
