@@ -11,9 +11,9 @@ import (
 	"github.com/machineguard/machineguard/policies"
 )
 
-func admissionSet(name string, replicas int) *MachineSet {
-	pool := map[string]string{"pool": name}
-	return &MachineSet{Meta: Meta{Name: name}, Replicas: replicas, TemplateLabels: pool, Selector: labels.SelectorFromSet(pool)}
+func admissionSet() *MachineSet {
+	pool := map[string]string{"pool": "a"}
+	return &MachineSet{Meta: Meta{Name: "a"}, Replicas: 5, TemplateLabels: pool, Selector: labels.SelectorFromSet(pool)}
 }
 
 func admissionMachine(name, pool, owner string) *Machine {
@@ -25,7 +25,7 @@ func admissionCheck(key, value, maxUnhealthy string) *policies.HealthCheck {
 }
 
 func TestRulesSizePools(t *testing.T) {
-	deleting, ending := admissionMachine("old", "a", ""), admissionSet("a", 5)
+	deleting, ending := admissionMachine("old", "a", ""), admissionSet()
 	deleting.Deleted, ending.Deleting = time.Now(), true
 	for _, c := range []struct {
 		name     string
@@ -33,9 +33,9 @@ func TestRulesSizePools(t *testing.T) {
 		machines []*Machine
 		want     string
 	}{
-		{"owned", admissionSet("a", 5), []*Machine{admissionMachine("m", "a", "a")}, "5 Machines"},
-		{"no owner, as in a file", admissionSet("a", 5), []*Machine{admissionMachine("m", "a", "")}, "5 Machines"},
-		{"beside the set", admissionSet("a", 5), []*Machine{admissionMachine("m", "a", "a"), admissionMachine("n", "b", "")}, "6 Machines"},
+		{"owned", admissionSet(), []*Machine{admissionMachine("m", "a", "a")}, "5 Machines"},
+		{"no owner, as in a file", admissionSet(), []*Machine{admissionMachine("m", "a", "")}, "5 Machines"},
+		{"beside the set", admissionSet(), []*Machine{admissionMachine("m", "a", "a"), admissionMachine("n", "b", "")}, "6 Machines"},
 		{"the set is not given", nil, []*Machine{admissionMachine("m", "a", "a"), admissionMachine("n", "a", "a")}, "2 Machines"},
 		{"the set is going", ending, []*Machine{admissionMachine("m", "a", "a")}, "1 Machine"},
 		{"a Machine is going", nil, []*Machine{admissionMachine("m", "a", ""), deleting}, "1 Machine"},
