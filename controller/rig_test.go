@@ -72,7 +72,8 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 	set.Spec.Selector.MatchLabels, set.Spec.Template.Labels = set.Labels, set.Labels
 	policy := &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.PolicyName}}
 	policy.Spec.Repair.Storm.MinNodes = new(int32(100))
-	api := fake.NewClientBuilder().WithScheme(scheme).WithGlobalResourceVersionCounter().WithObjects(append(objects, set, policy)...).Build()
+	api := fake.NewClientBuilder().WithScheme(scheme).WithGlobalResourceVersionCounter().WithStatusSubresource(policy).
+		WithObjects(append(objects, set, policy)...).Build()
 	facts, err := fleet.Load(t.Context(), api, rigNamespace)
 	r.must(err)
 	r.api = api
