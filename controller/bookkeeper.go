@@ -34,11 +34,6 @@ type entry struct {
 	status v1alpha1.RepairStatus
 }
 
-func (b *bookkeeper) run(ctx context.Context) error {
-	b.follow(ctx, bookPause, nil, b.step)
-	return nil
-}
-
 func (b *bookkeeper) step(ctx context.Context) time.Time {
 	now := time.Now()
 	var pending, prunable []*fleet.Repair

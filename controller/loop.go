@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
 const (
@@ -19,6 +21,14 @@ func await[T any](ctx context.Context, c <-chan T) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// loop makes a job of follow.
+func (s *shared) loop(pause time.Duration, wake <-chan struct{}, step func(context.Context) time.Time) manager.RunnableFunc {
+	return func(ctx context.Context) error {
+		s.follow(ctx, pause, wake, step)
+		return nil
 	}
 }
 

@@ -39,11 +39,6 @@ type report struct {
 	Holds         []v1alpha1.Hold        `json:"holds"`
 }
 
-func (r *reporter) run(ctx context.Context) error {
-	r.follow(ctx, reportPause, r.board.changed, r.step)
-	return nil
-}
-
 func (r *reporter) step(ctx context.Context) time.Time {
 	next := r.postLoops(ctx)
 	holds, troubled := r.board.summary()

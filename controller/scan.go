@@ -8,37 +8,28 @@ import (
 	"strings"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
-	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/policies"
 )
 
 const (
 	// scanPause merges a burst of changes into one scan, and lets the view see our own write before the next.
-	scanPause   = time.Second
-	scanRetry   = 5 * time.Second
-	scanTimeout = 10 * time.Second
+	scanPause = time.Second
 	// scanListed is what the CRD lets the status hold, and how many Events one scan sends.
 	scanListed = 50
 )
 
 // scanner reports the findings on stored objects: those that admission never saw, and those that a pool's size made.
 type scanner struct {
-	view      *fleet.View
-	client    client.Client
-	events    record.EventRecorder
-	namespace string
+	Options
 
 	// findings are those of the fleet that was scanned last.
 	scanned  *policies.Fleet
@@ -54,41 +45,15 @@ type scanKey struct {
 	action                  v1alpha1.RuleAction
 }
 
-// newScanner returns a Runnable that does not opt out of leader election, and so runs on the leader alone.
-func newScanner(view *fleet.View, c client.Client, events record.EventRecorder, namespace string) manager.Runnable {
-	return &scanner{view: view, client: c, events: events, namespace: namespace}
-}
-
-// Start implements manager.Runnable.
-func (s *scanner) Start(ctx context.Context) error {
-	select {
-	case <-s.view.Synced():
-	case <-ctx.Done():
-		return nil
+func (s *scanner) step(ctx context.Context) time.Time {
+	unannounced, err := s.scan(ctx)
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "reporting the scan's findings")
 	}
-	changes := s.view.Changes()
-	var again <-chan time.Time
-	for {
-		select {
-		case <-changes:
-		case <-again:
-		case <-ctx.Done():
-			return nil
-		}
-		again = nil
-		unannounced, err := s.scan(ctx)
-		if err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Reporting the scan's findings")
-		}
-		if err != nil || unannounced {
-			again = time.After(scanRetry)
-		}
-		select {
-		case <-time.After(scanPause):
-		case <-ctx.Done():
-			return nil
-		}
+	if err != nil || unannounced {
+		return time.Now().Add(retryPause)
 	}
+	return time.Time{}
 }
 
 // scan reports whether findings are still waiting for their Event.
@@ -96,7 +61,7 @@ func (s *scanner) scan(ctx context.Context) (unannounced bool, err error) {
 	var rules *policies.Fleet
 	var policy policies.Policy
 	var stored *fleet.Policy
-	s.view.Read(func(f *fleet.Fleet) {
+	s.View.Read(func(f *fleet.Fleet) {
 		rules, policy = f.Rules()
 		stored = f.Policy()
 	})
@@ -122,7 +87,7 @@ func (s *scanner) setGauges() {
 // announce sends one Event for each new finding, so that a fleet at rest costs no writes.
 func (s *scanner) announce() (unannounced bool) {
 	keys := make([]scanKey, len(s.findings))
-	s.view.Read(func(f *fleet.Fleet) {
+	s.View.Read(func(f *fleet.Fleet) {
 		for i, x := range s.findings {
 			keys[i] = scanKey{scannedUID(f, x), x.Kind, x.Name, x.Rule, x.Field, x.Action}
 		}
@@ -136,11 +101,8 @@ func (s *scanner) announce() (unannounced bool) {
 				continue
 			}
 			sent++
-			object := &corev1.ObjectReference{
-				APIVersion: machinev1.GroupVersion.String(), Kind: key.kind, Namespace: s.namespace, Name: key.name, UID: key.uid,
-			}
 			line := policies.Finding{Finding: s.findings[i].Finding}.String()
-			s.events.Event(object, corev1.EventTypeWarning, scanReason(key.rule), text.Clip(line, 1024))
+			s.event(key.kind, fleet.Meta{Name: key.name, UID: key.uid}, corev1.EventTypeWarning, scanReason(key.rule), line)
 		}
 		standing[key] = true
 	}
@@ -150,7 +112,7 @@ func (s *scanner) announce() (unannounced bool) {
 
 // scannedUID is what "oc describe" finds an object's Events by.
 func scannedUID(f *fleet.Fleet, x v1alpha1.ScanFinding) types.UID {
-	if x.Kind == "MachineSet" {
+	if x.Kind == kindMachineSet {
 		if set := f.Sets.Get(x.Name); set != nil {
 			return set.UID
 		}
@@ -187,10 +149,10 @@ func (s *scanner) writeStatus(ctx context.Context, stored *fleet.Policy) error {
 	if err != nil {
 		return fmt.Errorf("encoding the GuardPolicy's status: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	policy := &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.PolicyName}}
-	if err := s.client.Status().Patch(ctx, policy, client.RawPatch(types.MergePatchType, body)); client.IgnoreNotFound(err) != nil {
+	if err := s.Client.Status().Patch(ctx, policy, client.RawPatch(types.MergePatchType, body)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("patching the GuardPolicy's status: %w", err)
 	}
 	return nil

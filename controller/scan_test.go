@@ -35,7 +35,7 @@ func newScanRig(t *testing.T) *scanRig {
 	r := &scanRig{t: t, fleet: fleet.New(), sent: record.NewFakeRecorder(1000),
 		policy: &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.PolicyName}, Status: v1alpha1.GuardPolicyStatus{HoldCount: 7}}}
 	c := fake.NewClientBuilder().WithScheme(scheme).WithObjects(r.policy).WithStatusSubresource(r.policy).Build()
-	r.scanner = &scanner{view: fleet.NewView(r.fleet), client: c, events: r.sent, namespace: "machines"}
+	r.scanner = &scanner{Options: Options{View: fleet.NewView(r.fleet), Client: c, Events: r.sent, Namespace: "machines"}}
 	r.fleet.Policies.Put(fleet.NewPolicy(r.policy))
 	return r
 }

@@ -42,11 +42,11 @@ type shared struct {
 // Setup adds every job to the manager. They run on the leader only.
 func Setup(mgr manager.Manager, options Options) error {
 	s := newShared(options)
-	for _, job := range []manager.Runnable{
-		manager.RunnableFunc(s.takeOver),
-		manager.RunnableFunc((&bookkeeper{shared: s}).run),
-		manager.RunnableFunc((&reporter{shared: s}).run),
-		newScanner(s.View, s.Client, s.Events, s.Namespace),
+	for _, job := range []manager.RunnableFunc{
+		s.takeOver,
+		s.loop(bookPause, nil, (&bookkeeper{shared: s}).step),
+		s.loop(reportPause, s.board.changed, (&reporter{shared: s}).step),
+		s.loop(scanPause, nil, (&scanner{Options: options}).step),
 	} {
 		if err := mgr.Add(job); err != nil {
 			return fmt.Errorf("adding a job: %w", err)

@@ -74,6 +74,7 @@ func TestDrainOfALiveNode(t *testing.T) {
 		{"forced, hook", all(overdue, force, hooked), Held, PreDrainHook, 0, ""},
 		{"forced, control plane", all(overdue, force, isMaster), Held, ControlPlane, 0, ""},
 		{"forced, hands-off", all(overdue, force, nodeOffLimit), Held, HandsOff, 0, ""},
+		{"forced, read failed", all(overdue, force, unreadable), Held, ReadFailed, 0, ""},
 		{"forced, storm", all(overdue, force, neighbours("a", 3, 0)), Held, Storm, 0, ""},
 	})
 }
@@ -107,6 +108,7 @@ func TestOrphanNodes(t *testing.T) {
 		{"the record does not say so", all(orphan, deleted(0, ofThis)), Held, OrphanUnproven, 0, ""},
 		{"the cloud sees it", all(orphan, record, cloudSays(cloud.Exists)), Held, OrphanUnproven, 0, ""},
 		{"alive after the record", all(orphan, deleted(time.Hour, ofThis, func(r *fleet.Repair) { r.Spec.InstanceMissing = true })), Held, OrphanUnproven, 0, ""},
+		{"its Machine went a moment ago", all(orphan, proof, func(s *scene) { s.memory.LostSince = now }), Waiting, Confirming, 10 * time.Second, ""},
 		{"not down for long", all(downFor(time.Minute), noMachine, proof), Waiting, Confirming, 9 * time.Minute, ""},
 		{"alive", all(noMachine, proof), Held, NodeAlive, 0, ""},
 		{"Lease renewed", all(orphan, proof, leases("1", "2")), Held, NodeAlive, 0, ""},

@@ -22,7 +22,7 @@ func (c *Case) orphan(now time.Time) Verdict {
 	}
 	// The delay comes first because a Machine and its Node leave our two watches a moment apart.
 	v, objected := c.first(now,
-		tooSoon, nodeDeleting, untouchable, timeoutNever, readFailed, nodeNotDown, orphanTooYoung, misreported, orphanUnproven, inStorm)
+		tooSoon, nodeDeleting, untouchable, timeoutNever, readFailed, nodeNotDown, orphanTooYoung, orphanUnproven, inStorm)
 	switch {
 	case !objected:
 		v = c.due(v1alpha1.ActionDeleteNode, OrphanNode, what, now)

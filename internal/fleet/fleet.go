@@ -30,7 +30,10 @@ type Fleet struct {
 	changes uint64
 	// shape counts those that could alter a rule's finding: labels, owners, roles, sets, checks and the policy.
 	shape uint64
+	// members counts the changes of shape that come from Machines and Nodes, which are the costly ones to follow.
+	members uint64
 
+	cohorts   memo[[]*cohort]
 	census    memo[Census]
 	deletions memo[[]*Repair]
 	rules     rulesMemo
@@ -61,11 +64,11 @@ func New() *Fleet {
 		f.machinesByInstance.move(old, m)
 		f.machinesBySet.move(old, m)
 		f.noteLoss(old, m)
-		f.count(old == nil || m == nil || reshaped(old, m))
+		f.countMember(old == nil || m == nil || reshaped(old, m))
 	}
 	f.Nodes.changed = func(old, n *Node) {
 		f.nodesByInstance.move(old, n)
-		f.count(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
+		f.countMember(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
 	}
 	f.Repairs.changed = func(old, r *Repair) {
 		f.repairsByPool.move(old, r)
@@ -85,6 +88,13 @@ func New() *Fleet {
 func reshaped(old, m *Machine) bool {
 	return old.SetUID != m.SetUID || old.Set != m.Set || old.ControlPlane != m.ControlPlane || old.Deleting() != m.Deleting() ||
 		old.ProviderID != m.ProviderID || !maps.Equal(old.Labels, m.Labels)
+}
+
+func (f *Fleet) countMember(reshapes bool) {
+	f.count(reshapes)
+	if reshapes {
+		f.members++
+	}
 }
 
 func (f *Fleet) count(reshapes bool) {
