@@ -47,7 +47,7 @@ func (r *scanRig) step() (events []string) {
 		r.t.Fatal(err)
 	}
 	r.policy = &v1alpha1.GuardPolicy{}
-	if err := r.client.Get(r.t.Context(), client.ObjectKey{Name: v1alpha1.PolicyName}, r.policy); err != nil {
+	if err := r.Client.Get(r.t.Context(), client.ObjectKey{Name: v1alpha1.PolicyName}, r.policy); err != nil {
 		r.t.Fatal(err)
 	}
 	r.fleet.Policies.Put(fleet.NewPolicy(r.policy))

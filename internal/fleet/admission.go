@@ -7,12 +7,6 @@ import (
 	"github.com/machineguard/machineguard/policies"
 )
 
-// rulesMemo keeps the rules' view of the fleet. Its lock also guards the cohorts that the view is derived from.
-type rulesMemo struct {
-	memo[*policies.Fleet]
-	cohorts cohorts
-}
-
 // Rules returns what the rules judge a check against. Both results may be kept after a Read.
 // The fleet is the same pointer for as long as nothing has changed that could alter a finding.
 func (f *Fleet) Rules() (*policies.Fleet, policies.Policy) {
@@ -34,7 +28,7 @@ func (f *Fleet) deriveRules() *policies.Fleet {
 		pools = append(pools, policies.Pool{Name: s.Name, Replicas: s.Replicas, AutoscaleMax: s.AutoscaleMax,
 			Template: policies.Group{Labels: s.TemplateLabels, ControlPlane: s.ControlPlane}})
 	}
-	for _, c := range f.rules.cohorts.count(f) {
+	for _, c := range f.cohorts.get(f.members, f.groupMachines) {
 		p := &pools[position[f.poolOf(c, sets)]]
 		p.Machines = append(p.Machines, c.Group)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/policies"
 )
 
 // Fleet holds the facts. Any number of readers may share one, but not with a writer: see View.
@@ -36,7 +37,7 @@ type Fleet struct {
 	cohorts   memo[[]*cohort]
 	census    memo[Census]
 	deletions memo[[]*Repair]
-	rules     rulesMemo
+	rules     memo[*policies.Fleet]
 	losses    map[types.UID][]Loss
 }
 

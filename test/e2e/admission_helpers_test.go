@@ -73,16 +73,16 @@ func (r *admissionRig) refuses(t *testing.T, cause, stdin string, args ...string
 	return result.Stderr
 }
 
-// expectStored compares one top-level part of a stored object with that of a manifest.
-func (r *admissionRig) expectStored(t *testing.T, object, part, manifest string) {
+// expectStored compares the spec of a stored object with that of a manifest.
+func (r *admissionRig) expectStored(t *testing.T, object, manifest string) {
 	t.Helper()
 	var got, want map[string]any
 	result := r.OC(t.Context(), "", "get", object, "-o", "json")
 	sandbox.Must(t, result.Err())
 	sandbox.Must(t, yaml.Unmarshal([]byte(result.Stdout), &got))
 	sandbox.Must(t, yaml.Unmarshal([]byte(manifest), &want))
-	if diff := cmp.Diff(want[part], got[part]); diff != "" {
-		t.Errorf("%s of %s, -want +stored:\n%s", part, object, diff)
+	if diff := cmp.Diff(want["spec"], got["spec"]); diff != "" {
+		t.Errorf("spec of %s, -want +stored:\n%s", object, diff)
 	}
 }
 

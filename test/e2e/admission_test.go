@@ -40,7 +40,7 @@ func (r *admissionRig) testVerbs(t *testing.T) {
 		if strings.Contains(verb, "dry-run") {
 			r.refuses(t, "NotFound", "", "get", "mhc", name)
 		} else {
-			r.expectStored(t, "mhc/"+name, "spec", safe)
+			r.expectStored(t, "mhc/"+name, safe)
 		}
 	}
 	unsafe := admissionCheck("verb-0", "two", "40%")
@@ -50,7 +50,7 @@ func (r *admissionRig) testVerbs(t *testing.T) {
 	r.refuses(t, roundsDown, "", "patch", "mhc/verb-0", "--type=merge", "-p", `{"spec":{"maxUnhealthy":"40%"}}`)
 	r.refuses(t, "(healthy-condition)", "", "patch", "mhc/verb-0", "--type=json", "-p", `[{"op":"add","path":"/spec/unhealthyConditions/0/status","value":"True"}]`)
 	r.refuses(t, "(selects-everything)", "", "patch", "mhc/verb-0", "--type=merge", "-p", `{"spec":null}`)
-	r.expectStored(t, "mhc/verb-0", "spec", admissionCheck("verb-0", "two", `"1"`))
+	r.expectStored(t, "mhc/verb-0", admissionCheck("verb-0", "two", `"1"`))
 	r.admits(t, "", "patch", "mhc/verb-0", "--type=merge", "-p", `{"spec":{"maxUnhealthy":"50%"}}`)
 
 	all := r.refuses(t, "3 findings", admissionCheck("all", "ten", "null", "900s", "1h 30m", "300s", "5s"), "create", "-f", "-")
@@ -66,7 +66,7 @@ func (r *admissionRig) testUnknownFields(t *testing.T) {
 	for plural, manifest := range map[string]string{"machinehealthchecks": check, "machines": machine} {
 		r.admits(t, "", "patch", "crd", plural+".machine.openshift.io", "--type=json", "-p", addField)
 		sandbox.Eventually(t, "the new field", func() error { return r.OC(t.Context(), manifest, "create", "--validate=strict", "-f", "-").Err() })
-		r.expectStored(t, plural+"/future", "spec", manifest)
+		r.expectStored(t, plural+"/future", manifest)
 	}
 	m, err := r.Machine(t.Context(), "future")
 	sandbox.Must(t, err)
@@ -128,7 +128,7 @@ func (r *admissionRig) testMachineSets(t *testing.T) {
 func (r *admissionRig) testWarnMode(t *testing.T) {
 	unsafe := admissionCheck("warned", "two", "40%")
 	expectSaid(t, r.admits(t, unsafe, "apply", "-f", "-"), "Warning: would be denied in Enforce mode: "+roundsDown)
-	r.expectStored(t, "mhc/warned", "spec", unsafe)
+	r.expectStored(t, "mhc/warned", unsafe)
 	r.audited(t, "warned", "would-deny")
 	r.refuses(t, "(unreadable-value)", admissionCheck("blinding", "ten", "1", "900s", "1h 30m"), "apply", "-f", "-")
 }
@@ -140,7 +140,7 @@ func (r *admissionRig) testFixMode(t *testing.T) {
 		for range 2 {
 			said := r.admits(t, admissionCheck(name, "two", "40%", ", timeout: 300s", "", "900s", "30s"), append(strings.Fields(verb), "-f", "-")...)
 			expectSaid(t, said, "changed to 1 by Fix mode: "+roundsDown, `changed to "5m"`, `changed to "10m"`)
-			r.expectStored(t, "mhc/"+name, "spec", admissionCheck(name, "two", "1", "300s", "5m", "900s", "10m"))
+			r.expectStored(t, "mhc/"+name, admissionCheck(name, "two", "1", "300s", "5m", "900s", "10m"))
 		}
 		if got := r.audited(t, name, "fixed"); len(got.Findings) != 3 || !strings.Contains(string(got.Spec), `"40%"`) {
 			t.Errorf("got %+v", got)

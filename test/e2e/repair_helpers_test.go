@@ -93,11 +93,9 @@ func (r repairRig) lose(name string) {
 	r.must(err)
 }
 
-func (r repairRig) oc(args ...string) string {
+func (r repairRig) oc(args ...string) {
 	r.t.Helper()
-	result := r.OC(r.t.Context(), "", args...)
-	r.must(result.Err())
-	return result.Stdout
+	r.must(r.OC(r.t.Context(), "", args...).Err())
 }
 
 func (r repairRig) repairs(name string) []v1alpha1.Repair {
