@@ -27,12 +27,18 @@ type settings struct {
 	spread       time.Duration
 	documents    int
 	quick        bool
+	// serve and certDir make this process the do-nothing webhook.
+	serve, certDir string
 }
 
 func (s settings) has(section string) bool { return slices.Contains(s.sections, section) }
 
 func main() {
 	s := settings{sizes: []int{50, 500, 5000}}
+	sandbox.Main(s.defineFlags, func(ctx context.Context) error { return run(ctx, s) })
+}
+
+func (s *settings) defineFlags() {
 	listFlag(&s.sections, "sections", "sections to run", []string{"start", "admission", "idle", "deadline", "check", "incidents"})
 	listFlag(&s.arms, "arms", "incidents: clusters to run side by side", []string{"stock", "none", "openstack", "aws"})
 	flag.Func("sizes", "fleet sizes in Machines; deadline uses the largest (default 50,500,5000)", s.setSizes)
@@ -42,16 +48,8 @@ func main() {
 	flag.DurationVar(&s.spread, "spread", time.Minute, "deadline: the time over which the spread deadlines fall due")
 	flag.IntVar(&s.documents, "documents", 10000, "check: documents; a tenth and ten times as many are timed too")
 	flag.BoolVar(&s.quick, "quick", false, "incidents: shorten the timers, to try the benchmark itself")
-	doNothing := flag.String("serve-do-nothing", "", "be the do-nothing webhook at this address (the benchmark starts itself so)")
-	certDir := flag.String("cert-dir", "", "the do-nothing webhook's certificate")
-	flag.Parse()
-
-	sandbox.Main(func(ctx context.Context) error {
-		if *doNothing != "" {
-			return serveDoNothing(*doNothing, *certDir)
-		}
-		return run(ctx, s)
-	})
+	flag.StringVar(&s.serve, "serve-do-nothing", "", "be the do-nothing webhook at this address (the benchmark starts itself so)")
+	flag.StringVar(&s.certDir, "cert-dir", "", "the do-nothing webhook's certificate")
 }
 
 // listFlag defines a flag that picks some of a list's values, and all by default.
@@ -83,8 +81,8 @@ func (s *settings) setSizes(list string) error {
 
 func run(ctx context.Context, s settings) error {
 	switch {
-	case flag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case s.serve != "":
+		return serveDoNothing(s.serve, s.certDir)
 	case s.requests < 1 || s.documents < 20 || s.idle <= 0 || s.statusPeriod < time.Second || s.spread <= 0:
 		return errors.New("-requests must be at least 1, -documents at least 20, -status-period at least 1s, and -idle and -spread above 0")
 	}

@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -28,9 +27,8 @@ type demo struct {
 }
 
 func main() {
-	guard := sandbox.GuardFlag()
-	flag.Parse()
-	sandbox.Main(func(ctx context.Context) error { return run(ctx, *guard) })
+	var guarded bool
+	sandbox.Main(func() { sandbox.GuardFlag(&guarded) }, func(ctx context.Context) error { return run(ctx, guarded) })
 }
 
 func run(ctx context.Context, guarded bool) (err error) {

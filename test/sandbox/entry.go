@@ -11,8 +11,16 @@ import (
 	"syscall"
 )
 
-// Main runs the body of a program that uses sandboxes, and exits. A signal ends the context, so that they are tidied up.
-func Main(run func(context.Context) error) {
+// Main parses the flags that define declares, and runs the body of a program that uses sandboxes. A signal ends the
+// context, so that they are tidied up.
+func Main(define func(), run func(context.Context) error) {
+	// controller-runtime has registered a -kubeconfig, which would mean nothing here.
+	flag.CommandLine = flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ExitOnError)
+	define()
+	flag.Parse()
+	if flag.NArg() > 0 {
+		exit(fmt.Errorf("unexpected argument %q", flag.Arg(0)))
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx)
 	if err != nil && ctx.Err() != nil {
@@ -20,9 +28,13 @@ func Main(run func(context.Context) error) {
 	}
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
-		os.Exit(1)
+		exit(err)
 	}
+}
+
+func exit(err error) {
+	fmt.Fprintf(os.Stderr, "%s: %v\n", flag.CommandLine.Name(), err)
+	os.Exit(1)
 }
 
 // Finish stops the cluster at the end of some work, and returns the errors of both. Failed work keeps the logs,
@@ -36,13 +48,12 @@ func (c *Cluster) Finish(ctx context.Context, err error) error {
 }
 
 // GuardFlag defines -guard=on|off, which is on by default.
-func GuardFlag() *bool {
-	on := true
+func GuardFlag(on *bool) {
+	*on = true
 	flag.Func("guard", "on, or off for the stock controllers alone", func(value string) error {
-		if on = value == "on"; !on && value != "off" {
+		if *on = value == "on"; !*on && value != "off" {
 			return errors.New("must be on or off")
 		}
 		return nil
 	})
-	return &on
 }

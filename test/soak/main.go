@@ -39,17 +39,19 @@ type soak struct {
 
 func main() {
 	s := &soak{}
+	sandbox.Main(s.defineFlags, s.run)
+}
+
+func (s *soak) defineFlags() {
 	flag.DurationVar(&s.duration, "duration", 15*time.Minute, "how long the churn lasts")
 	flag.IntVar(&s.appliers, "appliers", 50, "clients that each apply a health check about once a second")
 	flag.IntVar(&s.pools, "pools", 8, "pools that each suffer one fault after another")
 	flag.Uint64Var(&s.seed, "seed", 1, "seed of the faults and the cloud's errors")
-	flag.Parse()
-	sandbox.Main(s.run)
 }
 
 func (s *soak) run(ctx context.Context) (err error) {
-	if s.duration < 2*time.Minute || s.appliers < 1 || s.pools < 1 || flag.NArg() > 0 {
-		return errors.New("-duration must be at least 2m, -appliers and -pools at least 1, and there are no arguments")
+	if s.duration < 2*time.Minute || s.appliers < 1 || s.pools < 1 {
+		return errors.New("-duration must be at least 2m, and -appliers and -pools at least 1")
 	}
 	s.start = time.Now()
 	s.progress("starting the cluster")
