@@ -101,3 +101,14 @@ func TestWhatOnlyTheControllerKnows(t *testing.T) {
 		t.Error("an escape sequence reached the terminal")
 	}
 }
+
+func TestAFreshLossIsNotDueYet(t *testing.T) {
+	f := sample()
+	f.Repairs.Delete("r", "")
+	m := *f.Machines.Get("a-bad")
+	m.MissingSince = now.Add(-4 * time.Second)
+	f.Machines.Put(&m)
+	if got := build(t, f, "").Troubled[0]; got.State != decide.Waiting || !got.Until.Equal(now.Add(6*time.Second)) {
+		t.Errorf("got %+v", got)
+	}
+}

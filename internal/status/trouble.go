@@ -22,8 +22,11 @@ func troubles(f *fleet.Fleet, cases []*decide.Case, sets []*fleet.MachineSet, no
 		}
 	}
 	for _, c := range cases {
-		// One look cannot tell how long a Machine has seemed lost; what matters is what holds it after that.
+		// One look cannot tell how long a Machine has seemed lost, unless the provider has dated it.
 		c.LostSince = now.Add(-c.Config.Repair.Delay)
+		if m := c.Machine; m != nil && m.MissingSince.After(c.LostSince) {
+			c.LostSince = m.MissingSince
+		}
 		if v := c.Decide(now); v.State != "" {
 			found = append(found, trouble(f, c, v))
 		}
