@@ -96,16 +96,12 @@ func indexRivals(checks []storedCheck, groups int) rivals {
 
 // on returns the rivals that select any of the groups, in the order of their first names.
 func (x *rivals) on(groups []int) []*rival {
-	seen := make([]bool, len(x.all))
 	var indexes []int
 	for _, g := range groups {
-		for _, i := range x.byGroup[g] {
-			if !seen[i] {
-				seen[i], indexes = true, append(indexes, i)
-			}
-		}
+		indexes = append(indexes, x.byGroup[g]...)
 	}
 	slices.Sort(indexes)
+	indexes = slices.Compact(indexes)
 	found := make([]*rival, len(indexes))
 	for n, i := range indexes {
 		found[n] = &x.all[i]

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
@@ -47,9 +45,8 @@ func BenchmarkAdmission(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	run := func(name string, handler admission.Handler, before func(i int)) {
+	run := func(name string, hook http.Handler, before func(i int)) {
 		b.Run(name, func(b *testing.B) {
-			hook := &admission.Webhook{Handler: handler}
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				before(i)
@@ -63,7 +60,6 @@ func BenchmarkAdmission(b *testing.B) {
 		})
 	}
 	still := func(int) {}
-	run("nothing", admission.HandlerFunc(func(context.Context, admission.Request) admission.Response { return admission.Allowed("") }), still)
 	run("mutate", r.hooks[mutateCheck], still)
 	run("validate", r.hooks[validateCheck], still)
 	run("validate-after-a-check-changed", r.hooks[validateCheck], func(i int) {

@@ -29,7 +29,7 @@ var errNotSynced = errors.New("machineguard has not finished reading the cluster
 // Register serves the four webhooks.
 func Register(server ctrlwebhook.Server, view *fleet.View, trail *audit.Trail) {
 	for _, h := range newHooks(view, trail.Add) {
-		server.Register("/"+h.name, &admission.Webhook{Handler: h})
+		server.Register("/"+h.name, h)
 	}
 }
 
@@ -75,7 +75,7 @@ func (h *hook) Handle(ctx context.Context, req admission.Request) admission.Resp
 	d, err := h.try(ctx, req)
 	if err != nil {
 		metrics.AdmissionRequests.WithLabelValues(h.name, string(failed)).Inc()
-		log.FromContext(ctx).Error(err, "Could not judge a request", "webhook", h.name, "refused", h.failsClosed)
+		log.FromContext(ctx).Error(err, "Could not judge a request", "webhook", h.name, "requestUID", req.UID, "refused", h.failsClosed)
 		switch {
 		case !h.failsClosed:
 			return admission.Allowed("")
@@ -98,7 +98,7 @@ func (h *hook) Handle(ctx context.Context, req admission.Request) admission.Resp
 	return response
 }
 
-// try turns a panic into an error. Left to controller-runtime, it would refuse even a Machine.
+// try turns a panic into an error. That way it is logged and counted, and the reply follows the failure policy.
 func (h *hook) try(ctx context.Context, req admission.Request) (d decision, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
@@ -15,7 +16,19 @@ const drainTime = 2 * time.Second
 // left the Service, and does not retry a request that crosses the closing of one.
 type drainingServer struct {
 	ctrlwebhook.Server
-	draining atomic.Bool
+	started, draining atomic.Bool
+}
+
+// StartedChecker asks only until the answer is yes, as each question costs a TLS handshake.
+func (s *drainingServer) StartedChecker() healthz.Checker {
+	check := s.Server.StartedChecker()
+	return func(r *http.Request) (err error) {
+		if !s.started.Load() {
+			err = check(r)
+			s.started.Store(err == nil)
+		}
+		return err
+	}
 }
 
 func (s *drainingServer) Register(path string, hook http.Handler) {

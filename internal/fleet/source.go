@@ -15,7 +15,7 @@ import (
 )
 
 // pageSize bounds the full objects in memory at once. A Node that lists its images takes tens of kilobytes.
-const pageSize = 200
+const pageSize = 100
 
 // source says how one kind gets from the API server into its Table.
 type source[O client.Object, T fact] struct {
