@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	workers    = 16
-	sweepPause = 200 * time.Millisecond
+	workers             = 16
+	sweepPause          = 200 * time.Millisecond
+	sweepPausePerObject = 2 * time.Millisecond
 )
 
 func (r *reconciler) addTo(mgr manager.Manager) error {
@@ -34,12 +35,14 @@ func (r *reconciler) addTo(mgr manager.Manager) error {
 }
 
 // sweep queues every object in trouble. Storms and limits tie them together, so any change may bear on any of them.
-func (r *reconciler) sweep(context.Context) time.Time {
+func (r *reconciler) sweep(ctx context.Context) time.Time {
 	var names []string
 	r.View.Read(func(f *fleet.Fleet) { names = r.candidates(f) })
 	// Those that were in trouble come too, so that they can be forgotten.
 	for _, name := range append(names, r.files.names()...) {
 		r.enqueue(name)
 	}
+	// The more there are, the rarer the sweeps, which bounds their share of the CPU. Deadlines have timers of their own.
+	await(ctx, time.After(time.Duration(len(names))*sweepPausePerObject))
 	return time.Time{}
 }

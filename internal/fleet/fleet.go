@@ -33,6 +33,8 @@ type Fleet struct {
 	shape uint64
 	// members counts the changes of shape that come from Machines and Nodes, which are the costly ones to follow.
 	members uint64
+	// tallies counts the changes that could alter the census.
+	tallies uint64
 
 	cohorts   memo[[]*cohort]
 	census    memo[Census]
@@ -65,10 +67,12 @@ func New() *Fleet {
 		f.machinesByInstance.move(old, m)
 		f.machinesBySet.move(old, m)
 		f.noteLoss(old, m)
+		f.countTally(old == nil || m == nil || reshaped(old, m) || old.NodeRef != m.NodeRef || !old.DrainedSince.Equal(m.DrainedSince))
 		f.countMember(old == nil || m == nil || reshaped(old, m))
 	}
 	f.Nodes.changed = func(old, n *Node) {
 		f.nodesByInstance.move(old, n)
+		f.countTally(old == nil || n == nil || old.ProviderID != n.ProviderID || old.ControlPlane != n.ControlPlane || old.Unreachable() != n.Unreachable())
 		f.countMember(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
 	}
 	f.Repairs.changed = func(old, r *Repair) {
@@ -89,6 +93,12 @@ func New() *Fleet {
 func reshaped(old, m *Machine) bool {
 	return old.SetUID != m.SetUID || old.Set != m.Set || old.ControlPlane != m.ControlPlane || old.Deleting() != m.Deleting() ||
 		old.ProviderID != m.ProviderID || !maps.Equal(old.Labels, m.Labels)
+}
+
+func (f *Fleet) countTally(changed bool) {
+	if changed {
+		f.tallies++
+	}
 }
 
 func (f *Fleet) countMember(reshapes bool) {

@@ -17,7 +17,7 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
-const checkRuns = 3
+const checkRuns = 5
 
 func benchCheck(ctx context.Context, documents int) error {
 	binary, err := sandbox.Binary()
@@ -30,34 +30,40 @@ func benchCheck(ctx context.Context, documents int) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 
-	t := newTable("`machineguard check`", "Documents", "Size", "Time", "Against a tenth of the input")
-	defer t.print()
-	var previous time.Duration
-	for _, n := range []int{documents / 10, documents, documents * 10} {
-		progress("checking %d documents", n)
+	sizes := []int{documents / 10, documents, documents * 10}
+	path := func(n int) string { return filepath.Join(dir, strconv.Itoa(n)+".yaml") }
+	megabytes := map[int]float64{}
+	for _, n := range sizes {
 		input, err := checkInput(n)
 		if err != nil {
 			return err
 		}
-		path := filepath.Join(dir, "input.yaml")
-		if err := os.WriteFile(path, input, 0o600); err != nil {
+		if err := os.WriteFile(path(n), input, 0o600); err != nil {
 			return err
 		}
-		var times samples
-		for range checkRuns {
+		megabytes[n] = float64(len(input)) / (1 << 20)
+	}
+	// The sizes take turns, so that a slow spell of the machine falls on all of them.
+	times := map[int]samples{}
+	for run := range checkRuns {
+		progress("checking %v documents, run %d", sizes, run+1)
+		for _, n := range sizes {
 			start := time.Now()
-			if out, err := exec.CommandContext(ctx, binary, "check", path).CombinedOutput(); err != nil {
+			if out, err := exec.CommandContext(ctx, binary, "check", path(n)).CombinedOutput(); err != nil {
 				return fmt.Errorf("machineguard check: %w: %.1000s", err, out)
 			}
-			times = append(times, time.Since(start))
+			times[n] = append(times[n], time.Since(start))
 		}
-		growth := ""
-		if previous > 0 {
-			growth = ratio(times.quantile(0.5), previous)
-		}
-		previous = times.quantile(0.5)
-		t.add(strconv.Itoa(n), fmt.Sprintf("%.1f MiB", float64(len(input))/(1<<20)), seconds(previous), growth)
 	}
+	t := newTable("`machineguard check`", "Documents", "Size", "Time", "Against a tenth of the input")
+	for i, n := range sizes {
+		growth := ""
+		if i > 0 {
+			growth = ratio(times[n].quantile(0.5), times[sizes[i-1]].quantile(0.5))
+		}
+		t.add(strconv.Itoa(n), fmt.Sprintf("%.1f MiB", megabytes[n]), seconds(times[n].quantile(0.5)), growth)
+	}
+	t.print()
 	return nil
 }
 
