@@ -133,3 +133,20 @@ func TestObserveModeAndOrphans(t *testing.T) {
 		return err
 	})
 }
+
+func TestAProviderThatLosesEveryInstanceCostsNoMachine(t *testing.T) {
+	r := privateRepairRig(t, sandbox.Options{})
+	machines := r.pool(sandbox.Pool{Name: "healthy", Replicas: 6})
+	r.guard(quickPolicy(), sandbox.ReplicaOptions{})
+	r.MisreportAll(true)
+	// A Node that is not Ready is still alive.
+	r.must(r.SetKubeletReady(machines[0].Name, false))
+	var names []string
+	for _, m := range machines {
+		r.must(r.Touch(t.Context(), m.Name))
+		r.held(m.Name, decide.NodeAlive)
+		names = append(names, m.Name)
+	}
+	r.must(r.WaitForNode(t.Context(), names[0], corev1.ConditionFalse))
+	r.leftAlone(decide.LeaseWindow+settleTime, names...)
+}

@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 )
-
-// Never is a delay that does not end.
-const Never = time.Duration(math.MaxInt64)
 
 // StopKubelet silences a Machine's kubelet. The instance keeps running.
 func (c *Cluster) StopKubelet(machine string) error {
@@ -24,11 +20,6 @@ func (c *Cluster) StartKubelet(machine string) error {
 // SetKubeletReady makes a running kubelet report Ready=True or Ready=False. It renews its Lease either way.
 func (c *Cluster) SetKubeletReady(machine string, ready bool) error {
 	return c.changeHost(machine, func(h *host) { h.kubelet.notReady = !ready })
-}
-
-// DelayNodeCleanup keeps a Machine's Node for at least this long after its instance is gone. The delay may be Never.
-func (c *Cluster) DelayNodeCleanup(machine string, delay time.Duration) error {
-	return c.changeHost(machine, func(h *host) { h.cleanupDelay = delay })
 }
 
 func (c *Cluster) changeHost(machine string, change func(*host)) error {

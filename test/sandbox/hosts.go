@@ -30,11 +30,10 @@ type host struct {
 	instance Instance
 	role     string
 
-	mu           sync.Mutex
-	kubelet      kubelet
-	powered      bool
-	gone         time.Time
-	cleanupDelay time.Duration
+	mu      sync.Mutex
+	kubelet kubelet
+	powered bool
+	gone    bool
 }
 
 func newHosts(c *Cluster) *hosts { return &hosts{cluster: c, byName: map[string]*host{}} }
@@ -85,11 +84,11 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 	defer h.mu.Unlock()
 	switch {
 	case err == nil:
-		h.powered, h.gone = instance.poweredOn(), time.Time{}
-	case errors.Is(err, ErrNotFound) && h.gone.IsZero():
-		h.powered, h.gone = false, time.Now()
+		h.powered, h.gone = instance.poweredOn(), false
+	case errors.Is(err, ErrNotFound):
+		h.powered, h.gone = false, true
 	}
-	if !h.gone.IsZero() {
+	if h.gone {
 		return hs.cleanUp(ctx, h)
 	}
 	if !h.alive() {
@@ -113,7 +112,7 @@ func (hs *hosts) cleanUp(ctx context.Context, h *host) (done bool, err error) {
 	if node.Spec.ProviderID != h.instance.ProviderID {
 		return true, nil
 	}
-	if NodeReady(&node) == corev1.ConditionTrue || time.Since(h.gone) < h.cleanupDelay {
+	if NodeReady(&node) == corev1.ConditionTrue {
 		return false, nil
 	}
 	// The real one looks every 5 s. At 1 s it would often delete the Node before nodelink had seen it go down.
