@@ -72,6 +72,7 @@ spec:
           preStop:
             sleep: {seconds: 10}
         resources:
+          # What 500 Machines take. docs/performance.md has the figures for more.
           requests: {cpu: 10m, memory: 64Mi}
         securityContext:
           allowPrivilegeEscalation: false
