@@ -53,7 +53,8 @@ func newCheckOutcome(verdict check.Verdict, rules []string) checkOutcome {
 }
 
 func outcomeOfApply(t *testing.T, c *sandbox.Cluster, file string) (checkOutcome, string) {
-	applied := c.OC(t.Context(), file, "apply", "--dry-run=server", "-f", "-")
+	// oc ignores unknown fields by default. kubectl, which may be standing in for it, does not.
+	applied := c.OC(t.Context(), file, "apply", "--validate=ignore", "--dry-run=server", "-f", "-")
 	verdict := check.Admit
 	if strings.Contains(applied.Stderr, "denied the request") {
 		verdict = check.Deny
