@@ -10,12 +10,10 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/policies"
 )
-
-// malformedAnnotation takes the place of a rule id in this webhook's denials.
-const malformedAnnotation = "malformed-annotation"
 
 // machineSet also fits a Scale, which has no template and leaves out 0 replicas.
 type machineSet struct {
@@ -58,18 +56,13 @@ func (g guard) validateMachineSet(req admission.Request) (decision, error) {
 
 // newlyMalformed passes what the stored template already has, so that such a set can still be scaled and edited.
 func newlyMalformed(set, old machineSet, user string, policy config.Admission) []policies.Finding {
-	outcome := policies.Denied
-	if slices.Contains(policy.ExemptUsers, user) {
-		outcome = policies.Exempt
-	} else if policy.Mode == v1alpha1.AdmissionWarn {
-		outcome = policies.WouldDeny
-	}
+	outcome := fleet.MalformedOutcome(policies.Policy(policy), user)
 	before := config.MalformedAnnotations(old.Spec.Template.Metadata.Annotations)
 	var found []policies.Finding
 	for _, m := range config.MalformedAnnotations(set.Spec.Template.Metadata.Annotations) {
 		if !slices.Contains(before, m) {
 			found = append(found, policies.Finding{Outcome: outcome, Finding: v1alpha1.Finding{
-				Rule: malformedAnnotation, Action: v1alpha1.RuleDeny, Field: "spec.template.metadata.annotations[" + m.Key + "]",
+				Rule: fleet.RuleMalformedAnnotation, Action: v1alpha1.RuleDeny, Field: "spec.template.metadata.annotations[" + m.Key + "]",
 				Message: fmt.Sprintf("%s cannot be read, so it would never cut a new Machine's drain short; use %s", text.Quote(m.Value), m.Want),
 			}})
 		}

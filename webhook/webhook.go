@@ -62,7 +62,7 @@ func newHooks(view *fleet.View, record func(*audit.Record)) []*hook {
 			metrics.AdmissionRequests.WithLabelValues(h.name, string(verdict))
 		}
 	}
-	for _, rule := range append(policies.RuleIDs(), malformedAnnotation) {
+	for _, rule := range append(policies.RuleIDs(), fleet.RuleMalformedAnnotation) {
 		for _, outcome := range outcomes {
 			metrics.AdmissionVerdicts.WithLabelValues(rule, string(outcome))
 		}

@@ -55,6 +55,9 @@ func Run(in Input) *Report {
 		if o.check != nil {
 			o.record(policies.Review(policies.Request{Check: o.check, Old: stored[o.Name]}, rules, policy))
 		}
+		for _, found := range o.malformed {
+			o.addJudged(found, fleet.MalformedOutcome(policy, ""))
+		}
 		if o.Kind == kindHealthCheck || o.Kind == kindPolicy || len(o.Findings) > 0 {
 			slices.SortStableFunc(o.Findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
 			report.Results = append(report.Results, o.Result)
@@ -67,19 +70,20 @@ func Run(in Input) *Report {
 func (o *object) record(v policies.Verdict) {
 	for _, found := range v.Findings {
 		_, line := o.node.Find(found.Field)
-		f := Finding{
-			Line: line, Severity: SeverityWarning, Rule: found.Rule, Outcome: found.Outcome,
-			Field: found.Field, Message: found.Message, sentence: found.String(),
-		}
-		if found.Outcome == policies.Denied {
-			f.Severity = SeverityDeny
-		}
-		o.add(f)
+		o.addJudged(Finding{Line: line, Rule: found.Rule, Field: found.Field, Message: found.Message, sentence: found.String()}, found.Outcome)
 	}
 	for _, note := range v.Notes {
 		_, line := o.node.Find("metadata.annotations")
 		o.add(Finding{Line: line, Severity: SeverityWarning, Message: note})
 	}
+}
+
+func (o *object) addJudged(f Finding, outcome policies.Outcome) {
+	f.Outcome, f.Severity = outcome, SeverityWarning
+	if outcome == policies.Denied {
+		f.Severity = SeverityDeny
+	}
+	o.add(f)
 }
 
 // assemble makes the fleet as it would be once the files are applied.

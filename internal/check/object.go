@@ -24,6 +24,8 @@ type object struct {
 	node    *document.Node
 	machine *fleet.Machine
 	set     *fleet.MachineSet
+	// malformed holds the findings on a set's template, until the policy is known that gives them their outcome.
+	malformed []Finding
 	// sized is true if the set names its replicas.
 	sized  bool
 	policy *fleet.Policy
@@ -85,7 +87,7 @@ func (o *object) extract(data []byte, n *document.Node) error {
 		const field = "spec.template.metadata.annotations"
 		for _, bad := range config.MalformedAnnotations(set.Spec.Template.Annotations) {
 			_, line := n.Find(field + "." + bad.Key)
-			o.add(Finding{Line: line, Severity: SeverityDeny, Rule: "malformed-annotation", Outcome: policies.Denied, Field: field, Message: bad.String()})
+			o.malformed = append(o.malformed, Finding{Line: line, Rule: fleet.RuleMalformedAnnotation, Field: field, Message: bad.String()})
 		}
 	case kindPolicy:
 		var policy v1alpha1.GuardPolicy
