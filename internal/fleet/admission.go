@@ -10,7 +10,7 @@ import (
 // Rules returns what the rules judge a check against. Both results may be kept after a Read.
 // The fleet is the same pointer for as long as nothing has changed that could alter a finding.
 func (f *Fleet) Rules() (*policies.Fleet, policies.Policy) {
-	return f.rules.get(f.shape, f.deriveRules), policies.Policy(f.Config().Admission)
+	return f.rules.get(f.deriveRules), policies.Policy(f.Config().Admission)
 }
 
 // Findings returns what is wrong with the stored checks and pools, gravest first.
@@ -28,7 +28,7 @@ func (f *Fleet) deriveRules() *policies.Fleet {
 		pools = append(pools, policies.Pool{Name: s.Name, Replicas: s.Replicas, AutoscaleMax: s.AutoscaleMax,
 			Template: policies.Group{Labels: s.TemplateLabels, ControlPlane: s.ControlPlane}})
 	}
-	for _, c := range f.cohorts.get(f.members, f.groupMachines) {
+	for _, c := range f.cohorts.get(f.groupMachines) {
 		p := &pools[position[f.poolOf(c, sets)]]
 		p.Machines = append(p.Machines, c.Group)
 	}

@@ -18,7 +18,7 @@ type Census struct {
 
 // Census counts the workers. The result is shared.
 func (f *Fleet) Census() Census {
-	return f.census.get(f.tallies, func() Census {
+	return f.census.get(func() Census {
 		c := Census{Zones: map[string]Tally{}}
 		for m := range f.Machines.All() {
 			n := f.NodeOf(m)

@@ -29,12 +29,6 @@ type Fleet struct {
 
 	// changes counts the changes that could alter a decision.
 	changes uint64
-	// shape counts those that could alter a rule's finding: labels, owners, roles, sets, checks and the policy.
-	shape uint64
-	// members counts the changes of shape that come from Machines and Nodes, which are the costly ones to follow.
-	members uint64
-	// tallies counts the changes that could alter the census.
-	tallies uint64
 
 	cohorts   memo[[]*cohort]
 	census    memo[Census]
@@ -67,26 +61,29 @@ func New() *Fleet {
 		f.machinesByInstance.move(old, m)
 		f.machinesBySet.move(old, m)
 		f.noteLoss(old, m)
-		f.countTally(old == nil || m == nil || reshaped(old, m) || old.NodeRef != m.NodeRef || !old.DrainedSince.Equal(m.DrainedSince))
-		f.countMember(old == nil || m == nil || reshaped(old, m))
+		f.census.forgetIf(old == nil || m == nil || reshaped(old, m) || old.NodeRef != m.NodeRef || !old.DrainedSince.Equal(m.DrainedSince))
+		f.changes++
+		f.regroupIf(old == nil || m == nil || reshaped(old, m))
 	}
 	f.Nodes.changed = func(old, n *Node) {
 		f.nodesByInstance.move(old, n)
-		f.countTally(old == nil || n == nil || old.ProviderID != n.ProviderID || old.ControlPlane != n.ControlPlane || old.Unreachable() != n.Unreachable())
-		f.countMember(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
+		f.census.forgetIf(old == nil || n == nil || old.ProviderID != n.ProviderID || old.ControlPlane != n.ControlPlane || old.Unreachable() != n.Unreachable())
+		f.changes++
+		f.regroupIf(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
 	}
 	f.Repairs.changed = func(old, r *Repair) {
 		f.repairsByPool.move(old, r)
-		f.count(false)
+		f.changes++
+		f.deletions.forgetIf(true)
 	}
 	f.Sets.changed = func(old, s *MachineSet) {
 		if s == nil {
 			delete(f.losses, old.UID)
 		}
-		f.count(true)
+		f.rejudge()
 	}
-	f.Checks.changed = func(_, _ *HealthCheck) { f.count(true) }
-	f.Policies.changed = func(_, _ *Policy) { f.count(true) }
+	f.Checks.changed = func(_, _ *HealthCheck) { f.rejudge() }
+	f.Policies.changed = func(_, _ *Policy) { f.rejudge() }
 	return f
 }
 
@@ -95,24 +92,16 @@ func reshaped(old, m *Machine) bool {
 		old.ProviderID != m.ProviderID || !maps.Equal(old.Labels, m.Labels)
 }
 
-func (f *Fleet) countTally(changed bool) {
-	if changed {
-		f.tallies++
-	}
+// regroupIf follows a change in which Machines the rules see, the costly part of their fleet to derive.
+func (f *Fleet) regroupIf(changed bool) {
+	f.cohorts.forgetIf(changed)
+	f.rules.forgetIf(changed)
 }
 
-func (f *Fleet) countMember(reshapes bool) {
-	f.count(reshapes)
-	if reshapes {
-		f.members++
-	}
-}
-
-func (f *Fleet) count(reshapes bool) {
+// rejudge follows any other change that could alter a finding.
+func (f *Fleet) rejudge() {
 	f.changes++
-	if reshapes {
-		f.shape++
-	}
+	f.rules.forgetIf(true)
 }
 
 // Policy returns the GuardPolicy, or nil.
@@ -178,15 +167,17 @@ func (f *Fleet) Covering(labels map[string]string) []*HealthCheck {
 type memo[T any] struct {
 	mu    sync.Mutex
 	valid bool
-	at    uint64
 	value T
 }
 
-func (m *memo[T]) get(version uint64, derive func() T) T {
+func (m *memo[T]) get(derive func() T) T {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.valid || m.at != version {
-		m.valid, m.at, m.value = true, version, derive()
+	if !m.valid {
+		m.valid, m.value = true, derive()
 	}
 	return m.value
 }
+
+// forgetIf needs no lock: a writer has the Fleet to itself.
+func (m *memo[T]) forgetIf(changed bool) { m.valid = m.valid && !changed }

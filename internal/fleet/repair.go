@@ -39,7 +39,7 @@ func (r *Repair) Counts() bool {
 
 // Deletions returns the cluster's Repairs that count, oldest first. The slice is shared.
 func (f *Fleet) Deletions() []*Repair {
-	return f.deletions.get(f.changes, func() []*Repair { return counting(slices.Collect(f.Repairs.All())) })
+	return f.deletions.get(func() []*Repair { return counting(slices.Collect(f.Repairs.All())) })
 }
 
 // DeletionsIn returns a MachineSet's Repairs that count, oldest first.
