@@ -59,22 +59,28 @@ func recordOf(f *fleet.Fleet, v decide.Verdict, now time.Time) (*fleet.Repair, e
 func (r *reconciler[F]) carryOut(ctx context.Context, facts F, t *tracked, v decide.Verdict) (decide.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
-	write := r.amend
-	if r.needsRecord(v) {
-		write = r.repair
-	} else if len(v.Annotations) > 0 {
-		write = r.annotate
+	var err error
+	switch {
+	case r.needsRecord(v):
+		v, err = r.repair(ctx, facts, t)
+	case len(v.Annotations) > 0:
+		// A recheck can do harm, and a watch that has just stalled would hide a change to Observe.
+		v, err = r.amend(ctx, r.source.Reread, facts, t)
+	default:
+		v, err = r.amend(ctx, r.source.RereadNode, facts, t)
 	}
-	v, err := write(ctx, facts, t)
 	if errors.Is(err, ErrSuperseded) || apierrors.IsNotFound(err) {
 		return decide.Verdict{Revisit: r.Clock.Now().Add(job.RetryPause)}, nil
 	}
 	return v, err
 }
 
-// lookAtNode judges again on a live read of the Node and its Lease.
-func (r *reconciler[F]) lookAtNode(ctx context.Context, facts F, t *tracked) (F, decide.Verdict, error) {
-	facts, err := r.source.RereadNode(ctx, facts)
+// reread is one of a Source's live reads.
+type reread[F decide.Facts] func(context.Context, F) (F, error)
+
+// lookAgain judges again on a live read, and one of the Node's Lease.
+func (r *reconciler[F]) lookAgain(ctx context.Context, read reread[F], facts F, t *tracked) (F, decide.Verdict, error) {
+	facts, err := read(ctx, facts)
 	if err != nil {
 		return facts, decide.Verdict{}, fmt.Errorf("%w: %w", errRead, err)
 	}
@@ -82,18 +88,9 @@ func (r *reconciler[F]) lookAtNode(ctx context.Context, facts F, t *tracked) (F,
 	return facts, facts.Decide(observed, r.Clock.Now()), nil
 }
 
-// annotate reads the policy live too. A recheck can do harm, and a watch that has just stalled would hide a change to Observe.
-func (r *reconciler[F]) annotate(ctx context.Context, facts F, t *tracked) (decide.Verdict, error) {
-	facts, err := r.source.Reread(ctx, facts)
-	if err != nil {
-		return decide.Verdict{}, fmt.Errorf("%w: %w", errRead, err)
-	}
-	return r.amend(ctx, facts, t)
-}
-
 // amend makes the writes that need no record first: it changes annotations, or withdraws an action.
-func (r *reconciler[F]) amend(ctx context.Context, facts F, t *tracked) (decide.Verdict, error) {
-	facts, v, err := r.lookAtNode(ctx, facts, t)
+func (r *reconciler[F]) amend(ctx context.Context, read reread[F], facts F, t *tracked) (decide.Verdict, error) {
+	facts, v, err := r.lookAgain(ctx, read, facts, t)
 	switch {
 	case v.State == decide.Due:
 		// The watches are behind. They will wake us when they catch up, and a quicker try would only spin.
@@ -142,7 +139,7 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 	}
 
 	// Writing the record took time, and no precondition on the Machine covers its Node.
-	facts, last, err := r.lookAtNode(ctx, facts, t)
+	facts, last, err := r.lookAgain(ctx, r.source.RereadNode, facts, t)
 	if err != nil {
 		return v, errors.Join(err, r.Records.Abandon(ctx, record, text.Error(err)))
 	}
