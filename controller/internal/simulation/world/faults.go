@@ -104,6 +104,7 @@ func (w *World) hit(s *Server, f Fault, until Time) {
 		w.touch(s)
 	case m.Deleted != 0:
 	case f.Kind == PersonDeletes:
+		s.deletedByPerson = true
 		w.deleteMachine(s)
 	case f.Kind == FailOtherwise && m.Failed == 0:
 		w.fail(s, false)

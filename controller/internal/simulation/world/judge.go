@@ -1,9 +1,6 @@
 package world
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Excuse is a case that docs/repair.md lists as impossible to tell, or as a timeout that the operator opted for.
 type Excuse string
@@ -53,28 +50,9 @@ type trail struct {
 	stormy     bool
 	skipExcuse Excuse
 
-	// causes are the things that led to its end, and excuse is why they may have. One without an excuse leaves none.
-	causes []string
-	// ours says that one of them was machineguard's own doing.
-	ours   bool
-	excuse Excuse
-}
-
-// blame passes over what is done to a server that is already destroyed.
-func (s *Server) blame(excuse Excuse, cause string) {
-	if s.destroyed != 0 {
-		return
-	}
-	if len(s.causes) == 0 || excuse == NoExcuse {
-		s.excuse = excuse
-	}
-	s.causes = append(s.causes, cause)
-}
-
-// blameUs is for a cause that is machineguard's own doing.
-func (s *Server) blameUs(excuse Excuse, cause string) {
-	s.ours = s.ours || s.destroyed == 0
-	s.blame(excuse, cause)
+	// causes are the things that led to its end, in order.
+	causes          []cause
+	deletedByPerson bool
 }
 
 // showsFailure reports whether the Machine says that it failed. Its deletion erases all but the word "missing".
@@ -218,37 +196,6 @@ func (w *World) judgeHealthCheck(s *Server) {
 	default:
 		s.blameUs(NoExcuse, "the health check deleted the Machine that a recheck had made Failed")
 	}
-}
-
-// Harm is something that happened to a server with machineguard, and not with the stock controllers alone.
-type Harm struct {
-	// RanTwice tells a workload that ran twice from an instance that was destroyed and would have served again.
-	RanTwice bool
-	Excuse   Excuse
-	Story    string
-}
-
-// Compare finds the harm in the arm that had machineguard.
-func Compare(stock, guarded *World) (harms []Harm) {
-	for i, s := range guarded.Servers {
-		destroyed, twice := s.wouldHaveReturned && !s.terminated, s.ranTwice
-		if i < guarded.original {
-			twin := stock.Servers[i]
-			destroyed = destroyed && twin.lastServed > s.destroyed && (!s.evacuated || twin.deleted == 0)
-			twice = twice && !twin.ranTwice
-		} else if !s.ours {
-			// A later server has no twin to compare with, so only machineguard's own doing counts.
-			continue
-		}
-		if destroyed || twice {
-			story := fmt.Sprintf("%s was destroyed at %s", s.Name, s.destroyed-Start)
-			if twice {
-				story = "the workload of " + s.Name + " ran twice"
-			}
-			harms = append(harms, Harm{twice, s.excuse, fmt.Sprintf("%s: %q", story, s.causes)})
-		}
-	}
-	return harms
 }
 
 // Unhealed lists the workers' Machines that do not serve, or are stuck being deleted.

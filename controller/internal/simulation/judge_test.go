@@ -1,0 +1,41 @@
+package simulation
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/machineguard/machineguard/controller/internal/simulation/world"
+)
+
+func TestHarmIsCountedUnderWhatSetTheArmsApart(t *testing.T) {
+	vms, checked := world.Pool{Replicas: 1, VMs: true}, world.Pool{Replicas: 1, VMs: true, CheckPercent: 100}
+	away := world.Fault{Kind: world.CutOff, For: 20 * minute}
+	for name, c := range map[string]struct {
+		history *world.History
+		want    []world.Excuse
+	}{
+		"a person deletes it in both arms, and only ours skips the drain": {
+			history(vms, away, world.Fault{Kind: world.PersonDeletes}), []world.Excuse{world.SilentDrain},
+		},
+		"a health check deletes it in both arms, and only ours skips the drain": {
+			history(checked, away), []world.Excuse{world.SilentDrain},
+		},
+		"the repair of another Machine ends a health check's short circuit": {
+			history(world.Pool{Replicas: 2, CheckPercent: 50}, away, world.Fault{At: 10 * sec, Kind: world.Terminate, First: 1}), []world.Excuse{world.CheckTimeout},
+		},
+		"a person deletes the Machine that the stock health check had deleted already, and leaked": {
+			// The provider fails the first Machine at its hourly look, in the 11th minute. That one lives on, so our arm
+			// does not believe it about the second.
+			history(world.Pool{Replicas: 2, CheckPercent: 100}, world.Fault{Kind: world.ProviderLies, For: 17 * minute},
+				world.Fault{At: 14 * minute, Kind: world.Reboot, First: 1, For: 8 * minute}, world.Fault{At: 18 * minute, Kind: world.PersonDeletes, First: 1}), nil,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := play(t, newArm(c.history), c.history.End()-world.Start+aftermath)
+			harms := world.Compare(playStock(c.history), a.World)
+			if !slices.EqualFunc(harms, c.want, func(h world.Harm, e world.Excuse) bool { return h.Excuse == e }) {
+				t.Errorf("got %+v, want %q", harms, c.want)
+			}
+		})
+	}
+}
