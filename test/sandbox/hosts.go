@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -14,6 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	hostStep = time.Second
+	// cloudLookPeriod is how often the cloud controller manager looks for Nodes without an instance. Each instance ends at
+	// a random point of it, or the runs of one cluster would all have the same luck.
+	cloudLookPeriod = 5 * time.Second
 )
 
 // hosts follows each instance that the provider made: it runs its kubelet, and removes its Node once it is gone.
@@ -36,6 +44,8 @@ type host struct {
 	kubelet kubelet
 	powered bool
 	gone    bool
+	// missedAt is when the cloud controller manager first looks after the instance has gone.
+	missedAt time.Time
 }
 
 func newHosts(c *Cluster) *hosts {
@@ -61,7 +71,7 @@ func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
 	hs.mu.Unlock()
 	ctx := hs.cluster.life
 	hs.cluster.background.Go(func() {
-		for Sleep(ctx, time.Second) {
+		for Sleep(ctx, hostStep) {
 			done, err := hs.step(ctx, h)
 			if err != nil {
 				klog.InfoS("Simulated host will retry", "host", spec.Name, "err", err)
@@ -93,8 +103,9 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 	switch {
 	case err == nil:
 		h.powered, h.gone = instance.poweredOn(), false
-	case errors.Is(err, ErrNotFound):
-		h.powered, h.gone = false, true
+	case errors.Is(err, ErrNotFound) && !h.gone:
+		// A host sees its end up to a step late, and its time come up to a step late too.
+		h.powered, h.gone, h.missedAt = false, true, time.Now().Add(rand.N(cloudLookPeriod)-hostStep)
 	}
 	if h.gone {
 		return hs.cleanUp(ctx, h)
@@ -123,8 +134,8 @@ func (hs *hosts) cleanUp(ctx context.Context, h *host) (done bool, err error) {
 	if NodeReady(&node) == corev1.ConditionTrue {
 		return false, nil
 	}
-	// The real one looks every 5 s. At 1 s it would often delete the Node before nodelink had seen it go down.
-	if time.Since(readyCondition(&node).LastTransitionTime.Time) < 3*time.Second {
+	// Any sooner, it would often delete the Node before nodelink had seen it go down.
+	if time.Now().Before(h.missedAt) || time.Since(readyCondition(&node).LastTransitionTime.Time) < 3*time.Second {
 		return false, nil
 	}
 	return true, client.IgnoreNotFound(hs.client.Delete(ctx, &node, client.Preconditions{UID: &node.UID}))
