@@ -47,3 +47,13 @@ func TestTheExamplesEntriesChangeOnlyWhatTheyName(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryWithAnInvalidSelectorGovernsNothing(t *testing.T) {
+	cluster := Resolve(v1alpha1.GuardPolicySpec{Pools: []v1alpha1.PoolPolicy{
+		{Name: "typo", Selector: v1alpha1.PoolSelector{MatchLabels: map[string]v1alpha1.LabelValue{"not a key": "gpu"}}},
+		{Name: "rest"},
+	}})
+	if got := cluster.For(map[string]string{"pool": "gpu"}).Pool; got != "rest" || cluster.Pools[0].Invalid == "" {
+		t.Errorf("the Machine is under %q, and the first entry's fault is %q", got, cluster.Pools[0].Invalid)
+	}
+}

@@ -81,6 +81,10 @@ func TestRelease(t *testing.T) {
 		{"a Machine that went with no sign of its deletion", all(cloudSays(cloud.Deleted), withAttachment, noNode, seenToGo), Due, InstanceDeleted, 0, ""},
 
 		{"Never", all(dead, func(s *scene) { s.config.Repair.Release = v1alpha1.ReleaseNever }), "", "", 0, ""},
+		{"Never, for its pool", all(dead, entry("", v1alpha1.PoolRepairPolicy{Release: v1alpha1.ReleaseNever})), "", "", 0, ""},
+		{"an approved Node that never had a Machine", all(dead, downFor(time.Hour), machineGone, func(s *scene) {
+			s.node.Machine, s.node.Approval = "", &fleet.Approval{Reason: "it is gone"}
+		}), "", "", 0, ""},
 		{"the control plane", all(dead, isMaster), "", "", 0, ""},
 		{"the control plane, by its Node", all(dead, func(s *scene) { s.node.ControlPlane = true }), "", "", 0, ""},
 		{"the control plane, gone", all(gone, isMaster, seenToGo), "", "", 0, ""},
