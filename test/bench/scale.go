@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/test/sandbox"
 	"github.com/machineguard/machineguard/test/sandbox/cloudapi"
 )
@@ -50,6 +51,10 @@ func benchAtScale(ctx context.Context, s settings) (err error) {
 		return err
 	}
 	if err := c.InstallWithoutWebhooks(ctx); err != nil {
+		return err
+	}
+	// Without a policy machineguard would hold every action, and then create one in the middle of a measurement.
+	if err := c.SetPolicy(ctx, v1alpha1.GuardPolicySpec{}); err != nil {
 		return err
 	}
 	if err := b.startDoNothing(); err != nil {
