@@ -82,7 +82,7 @@ func (c *situation) contradiction() fleet.Evidence {
 	}
 	joined := c.node != nil || c.machine.NodeRef != ""
 	switch failed := c.accused.failed; {
-	case c.Cloud.seesInstance() && !failed.IsZero() && c.Cloud.AskedAt.After(failed) && (joined || c.accused.missing()):
+	case c.Cloud.seesInstance() && !failed.IsZero() && !c.Cloud.AskedAt.Before(failed) && (joined || c.accused.missing()):
 		return found(InstanceExists, c.Cloud.Detail)
 	case c.Cloud.State == cloud.Unproven && joined:
 		return found(InstanceUnproven, c.Cloud.Detail)

@@ -86,6 +86,15 @@ func TestAnUnprovenDeleteIsNotActedOn(t *testing.T) {
 	}
 }
 
+func TestTheCloudsWordAtTheMomentOfAFailureCounts(t *testing.T) {
+	h := history(world.Pool{Replicas: 1}, world.Fault{Kind: world.Reboot, For: 20 * minute}, world.Fault{At: 47 * sec, Kind: world.ProviderLies, For: 8 * sec},
+		world.Fault{At: 55 * sec, Kind: world.CloudDown, For: time.Hour})
+	h.Credentials = world.RightProject
+	if a := play(t, newArm(h), 30*minute); len(a.repairs) > 0 || a.Servers[0].Machine.Failed == 0 {
+		t.Errorf("there are %d Repairs, and the Machine is %+v", len(a.repairs), a.Servers[0].Machine)
+	}
+}
+
 func TestTheDrainsOfAStoppedZoneAreSkippedOnTheUsualTimeout(t *testing.T) {
 	a := play(t, newArm(history(world.Pool{Replicas: 3, VMs: true, CheckPercent: 100}, world.Fault{Kind: world.Stop, Count: 3, For: world.Forever})), 12*minute)
 	if skips := a.executed(v1alpha1.ActionSkipDrain); len(skips) != 3 || skips[0] < 10*minute || len(a.Unhealed()) > 0 {
