@@ -23,6 +23,9 @@ func TestHarmIsCountedUnderWhatSetTheArmsApart(t *testing.T) {
 		"the repair of another Machine ends a health check's short circuit": {
 			history(world.Pool{Replicas: 2, CheckPercent: 50}, away, world.Fault{At: 10 * sec, Kind: world.Terminate, First: 1}), []world.Excuse{world.CheckTimeout},
 		},
+		"Kubernetes pulls the volume of a running guest whose Machine only we deleted": {
+			history(world.Pool{Replicas: 1}, world.Fault{Kind: world.HostLost, For: world.Forever}, world.Fault{Kind: world.ProviderLies, For: minute}), []world.Excuse{world.LongOutage},
+		},
 		"a person deletes the Machine that the stock health check had deleted already, and leaked": {
 			// The provider fails the first Machine at its hourly look, in the 11th minute. That one lives on, so our arm
 			// does not believe it about the second.

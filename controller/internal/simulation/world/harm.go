@@ -39,9 +39,8 @@ func (s *Server) excuse(deletedInBothArms bool) Excuse {
 	return s.causes[0].excuse
 }
 
-// retired reports whether nothing was lost with the instance: it was drained first, or a person wanted it gone and
-// nothing else had a hand in it. If its Machine was deleted in the stock arm too, it lives on there only as a leak.
-func (s *Server) retired() bool { return s.evacuated || s.deletedByPerson && len(s.causes) == 0 }
+// endedByPerson reports whether a person deleted its Machine, and nothing else had a hand in its end.
+func (s *Server) endedByPerson() bool { return s.deletedByPerson && len(s.causes) == 0 }
 
 // Harm is something that happened to a server with machineguard, and not with the stock controllers alone.
 type Harm struct {
@@ -59,7 +58,11 @@ func Compare(stock, guarded *World) (harms []Harm) {
 		if i < guarded.original {
 			twin := stock.Servers[i]
 			deletedInBothArms = twin.deleted != 0
-			destroyed = destroyed && twin.lastServed > s.destroyed && (!s.retired() || !deletedInBothArms)
+			if deletedInBothArms && s.endedByPerson() {
+				continue
+			}
+			// One that was drained first lost nothing, and its deleted twin lives on only as a leak.
+			destroyed = destroyed && twin.lastServed > s.destroyed && (!s.evacuated || !deletedInBothArms)
 			twice = twice && !twin.ranTwice
 		} else if !slices.ContainsFunc(s.causes, isOurs) {
 			continue

@@ -30,7 +30,11 @@ func (w *World) runWorkload(s *Server) {
 	case s.Node != nil && s.Node.OutOfService:
 		w.judgeDetach(s)
 		w.detach(s)
-	case s.evacuated || s.Node != nil && s.connected, (s.Node == nil || !s.Node.Ready) && w.due(s.podRemoved+forcedDetach):
+	case s.evacuated || s.Node != nil && s.connected:
+		w.detach(s)
+	case (s.Node == nil || !s.Node.Ready) && w.due(s.podRemoved+forcedDetach):
+		// Kubernetes does this in both arms. It is harm if only ours has led to it.
+		s.ranTwice = s.ranTwice || w.running(s)
 		w.detach(s)
 	}
 }
