@@ -7,6 +7,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 func TestAnnotationsToSet(t *testing.T) {
@@ -54,10 +55,18 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"misreport by the cloud's word", all(lost, cloudSays(cloud.Exists)), misreport, 0},
 		{"misreport known", all(missingFor(time.Hour), wasMisreported), nil, 0},
 		{"misreport on the control plane", all(missingFor(time.Hour), isMaster), nil, 0},
+		{"an unproven delete is no misreport", all(lost, cloudSays(cloud.Unproven)), nil, 0},
+		{"contradicted, but not Failed", all(down, knows("m", fleet.Evidence{Contradiction: string(InstanceExists)})), nil, 0},
+		{"misreport while a drain is forced", all(missingFor(time.Hour), deletingFor(time.Hour), annotated(v1alpha1.AnnotationDrainTimeoutAction, "Force")), nil, 0},
 
 		{"storm begins", all(stuck, storm), map[string]string{v1alpha1.AnnotationStormEnded: stormNotEnded}, 0},
 		{"storm goes on", all(stuck, storm, annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), nil, 0},
 		{"storm ends", all(stuck, annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), map[string]string{v1alpha1.AnnotationStormEnded: stamp}, 5 * time.Minute},
+		{"storm has ended", all(stuck, annotated(v1alpha1.AnnotationStormEnded, "2030-01-02T11:58:00Z")), nil, 3 * time.Minute},
+		{"no storm", all(stuck, downFor(time.Minute)), nil, 4 * time.Minute},
+		{"storm, hands-off", all(stuck, storm, handsOff), nil, 0},
+		{"storm on the control plane", all(stuck, isMaster, neighbours("a", 3, 0)), nil, 0},
+		{"storm, and the skip is due", all(stuck, storm, stopped), nil, 0},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			v := newScene(tc.change).machineVerdict()

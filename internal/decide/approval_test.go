@@ -20,10 +20,11 @@ func nodeApproved(s *scene) {
 }
 
 // usedFor adds the record of an action that went ahead on an approval with the same reason.
-func usedFor(action v1alpha1.RepairAction, before time.Duration) change {
-	return deleted(before, func(r *fleet.Repair) {
+func usedFor(action v1alpha1.RepairAction, before time.Duration, edits ...func(*fleet.Repair)) change {
+	used := func(r *fleet.Repair) {
 		r.Spec.Action, r.Spec.Approval, r.Spec.ProviderID, r.Spec.Machine.UID = action, because, "openstack:///m", "m"
-	})
+	}
+	return deleted(before, append([]func(*fleet.Repair){used}, edits...)...)
 }
 
 var stuckDrain = all(downFor(10*time.Minute), deletingFor(10*time.Minute))
@@ -107,6 +108,10 @@ func TestAnApprovalIsForOneAction(t *testing.T) {
 		"used for the deletion":           {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Held, "used for DeleteMachine"},
 		"used by a health check":          {all(stuckDrain, observing, usedFor(v1alpha1.ActionHealthCheckDelete, 0)), Held, "used for HealthCheckDelete"},
 		"given again in the same words":   {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, time.Minute)), Due, ""},
+		"another was used":                {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, func(r *fleet.Repair) { r.Spec.Approval = "another reason" })), Due, ""},
+		"its action was abandoned":        {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, outcome(v1alpha1.OutcomeAbandoned))), Due, ""},
+		"the Node's was used":             {all(stuckDrain, observing, usedFor(v1alpha1.ActionReleaseWorkload, 0)), Due, ""},
+		"it has no set":                   {all(stuckDrain, observing, func(s *scene) { s.set = nil }), Due, ""},
 		"its own action was interrupted":  {all(lost, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Due, ""},
 		"its skip has yet to take effect": {all(stuckDrain, storm, skipped, usedFor(v1alpha1.ActionSkipDrain, 0)), Held, ""},
 		"in a storm, before the grace":    {all(justLost, storm), Waiting, ""},

@@ -34,8 +34,12 @@ func TestWhatEachGradeAllows(t *testing.T) {
 		{"an unproven delete, not Failed yet", all(downFor(time.Hour), cloudSays(cloud.Unproven)), Held, InstanceUnproven, 0, ""},
 		{"contradicted earlier", all(corroborated, knows("m", fleet.Evidence{Contradiction: string(InstanceExists), Detail: "it ran"})), Held, InstanceExists, 0, "it ran"},
 		{"contradicted earlier, then proved", all(lost, proof, knows("m", fleet.Evidence{Contradiction: string(Misreported)})), Due, InstanceDeleted, 0, ""},
+		{"never joined, called missing, and the cloud sees it", all(neverJoins, missingFor(time.Hour), cloudSays(cloud.Exists)), Held, InstanceExists, 0, ""},
+		{"never joined, failed otherwise, and the cloud sees it", all(neverJoins, failedOtherwiseFor(time.Hour), cloudSays(cloud.Errored)), Due, MachineFailed, 0, ""},
+		{"never joined, and an unproven delete", all(neverJoins, missingFor(time.Hour), cloudSays(cloud.Unproven)), Due, MachineFailed, 0, ""},
+		{"joined but not linked, and an unproven delete", all(lost, cloudSays(cloud.Unproven), func(s *scene) { s.machine.NodeRef = "" }), Held, InstanceUnproven, 0, ""},
 
-		{"wrong about another, 15m before", all(corroborated, wrongAboutAnother(16*time.Minute)), Held, ProviderNotCredible, 0, ""},
+		{"wrong about another, 15m before", all(corroborated, wrongAboutAnother(16*time.Minute)), Held, ProviderNotCredible, 0, "said so of one that was not"},
 		{"wrong about another, 15m after", all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(45*time.Minute)), Held, ProviderNotCredible, 0, ""},
 		{"wrong about another, 16m before", all(corroborated, wrongAboutAnother(17*time.Minute)), Due, MachineFailed, 0, ""},
 		{"wrong about another, 16m after", all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(44*time.Minute)), Due, MachineFailed, 0, ""},
@@ -43,6 +47,7 @@ func TestWhatEachGradeAllows(t *testing.T) {
 		{"wrong about another, but in ERROR", all(inError, wrongAboutAnother(time.Minute)), Due, InstanceError, 0, ""},
 
 		{"the cloud has yet to answer", all(corroborated, awaitsCloud), Waiting, Confirming, 30 * time.Second, "cloud"},
+		{"proved, and the cloud is asked again", all(justLost, proof, awaitsCloud), Due, InstanceDeleted, 0, ""},
 		{"a stalled watch", all(lost, proof, stalled), Held, WatchStalled, 0, "Node"},
 		{"its set cannot be read", all(lost, func(s *scene) { s.set = nil; s.fleet.Sets.PutUnreadable(unreadableNamed("pool")) }), Held, Unreadable, 0, "MachineSet pool"},
 		{"its Node cannot be read", all(corroborated, func(s *scene) { s.fleet.Nodes.PutUnreadable(unreadableNamed("m")) }), Held, Unreadable, 0, "too large"},
@@ -114,6 +119,7 @@ func TestWhatIsLearnt(t *testing.T) {
 		"life, also in Observe": {all(missingFor(lifeAfter), observing, handsOff), fleet.Evidence{Contradiction: "Misreported", Detail: "it showed life after that", CalledMissing: ago(lifeAfter)}},
 		"an unproven delete":    {all(downFor(0), cloudSays(cloud.Unproven)), fleet.Evidence{Contradiction: "InstanceUnproven", Detail: "the cloud says unproven"}},
 		"what is known":         {all(missingFor(time.Hour), knows("m", fleet.Evidence{Contradiction: "Misreported"})), fleet.Evidence{}},
+		"proof that is known":   {all(lost, cloudSays(cloud.Deleted), knows("m", fleet.Evidence{Proof: "gone"})), fleet.Evidence{}},
 	} {
 		var got fleet.Evidence
 		if learnt := newScene(tc.change).machineVerdict().Learnt; learnt != nil && learnt.Instance == "m" {
@@ -143,6 +149,7 @@ func TestASkipIsWithdrawnWhenItsReasonEnds(t *testing.T) {
 		"still down, after a restart": {all(stuck, skipped, leases("1")), false},
 		"the Lease cannot be read":    {all(stuck, skipped, unreadable), false},
 		"forced":                      {all(back, skipped, force), false},
+		"it outlasted a storm":        {all(deletingFor(time.Hour), downFor(time.Hour), storm, skipped), false},
 		"it has taken effect":         {all(back, skipped, func(s *scene) { s.machine.DrainedSince = now }), false},
 		"someone else's":              {all(back, func(s *scene) { s.machine.DrainExcluded = true }), false},
 	} {

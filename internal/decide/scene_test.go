@@ -160,10 +160,12 @@ func stormEnded(before time.Duration) change {
 	}
 }
 
-func awaitsCloud(s *scene) { s.observed.CloudAwaitedUntil = now.Add(30 * time.Second) }
-func stopped(s *scene)     { s.machine.InstanceState = "SHUTOFF" }
-func updating(s *scene)    { s.node.Updating = true }
-func stalled(s *scene)     { s.fleet.SetStalled(fleet.KindNode, true) }
+func awaitsCloud(s *scene)    { s.observed.CloudAwaitedUntil = now.Add(30 * time.Second) }
+func stopped(s *scene)        { s.machine.InstanceState = "SHUTOFF" }
+func stoppedInCloud(s *scene) { s.observed.Cloud.Stopped = true }
+func cloudFails(s *scene)     { s.observed.Cloud.Error = "timeout" }
+func updating(s *scene)       { s.node.Updating = true }
+func stalled(s *scene)        { s.fleet.SetStalled(fleet.KindNode, true) }
 
 func leases(versions ...string) change { return func(s *scene) { s.leases = versions } }
 
