@@ -16,6 +16,7 @@ func TestAnnotationsToSet(t *testing.T) {
 	rechecked := func(value string) change { return annotated(v1alpha1.AnnotationRecheck, value) }
 	misreport := map[string]string{v1alpha1.AnnotationMisreported: stamp}
 	down := downFor(time.Hour)
+	seenLongAgo := all(cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(time.Hour) })
 	for _, tc := range []struct {
 		name    string
 		change  change
@@ -41,7 +42,10 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"the provider is not credible", all(down, wrongAboutAnother(5*time.Minute)), nil, 10*time.Minute + time.Second},
 		{"the provider is credible again", all(down, wrongAboutAnother(16*time.Minute)), recheck(stamp + "/1"), 0},
 		{"the cloud has just seen it", all(down, cloudSays(cloud.Exists)), nil, cloudWordLasts},
-		{"the cloud saw it long ago", all(down, cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(time.Hour) }), recheck(stamp + "/1"), 0},
+		{"the cloud saw it long ago", all(down, seenLongAgo), recheck(stamp + "/1"), 0},
+		{"the cloud saw it long ago, and no longer answers", all(down, seenLongAgo, cloudFails), recheck(stamp + "/1"), 0},
+		{"started again, says the cloud", all(down, seenLongAgo, stopped), recheck(stamp + "/1"), 0},
+		{"perhaps stopped since the cloud last answered", all(down, seenLongAgo, cloudFails, stopped), nil, 0},
 		{"the cloud has yet to answer", all(down, awaitsCloud), nil, 30 * time.Second},
 		{"an unproven delete", all(down, cloudSays(cloud.Unproven)), nil, 0},
 		{"covered, and perhaps rebooting", all(downFor(time.Minute), check("", `"maxUnhealthy": 1`)), nil, 9 * time.Minute},

@@ -138,12 +138,22 @@ func (c *situation) awaitingCloud() Verdict {
 	return wait(Confirming, "the cloud has yet to answer%s", c.lastWord()).until(c.CloudAwaitedUntil)
 }
 
-// knownStopped reports whether the instance was last seen switched off. The cloud's word is the latest, if there is one.
+// knownStopped reports whether the instance was last seen switched off. The cloud's word stands even if a later call
+// failed, because what the Machine says can be an hour old.
 func (c *situation) knownStopped() bool {
-	if c.Cloud.seesInstance() && c.Cloud.Error == "" {
+	if c.Cloud.seesInstance() {
 		return c.Cloud.Stopped
 	}
-	return c.Cloud.Stopped || c.machine.Stopped() || c.node != nil && c.node.ShutDown
+	return c.markedStopped()
+}
+
+// mayBeStopped also allows for a stop that the cloud could not tell us of. It is only ever a reason to hold back.
+func (c *situation) mayBeStopped() bool {
+	return c.knownStopped() || c.Cloud.Error != "" && c.markedStopped()
+}
+
+func (c *situation) markedStopped() bool {
+	return c.machine.Stopped() || c.node != nil && c.node.ShutDown
 }
 
 // withEvidence adds to a verdict what is to be stored for good, so that a later reboot does not look like a death.

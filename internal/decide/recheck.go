@@ -42,7 +42,7 @@ func (c *machineDecision) recheck(v Verdict) Verdict {
 // makes the Machine Failed for good.
 func (c *machineDecision) recheckMayHarm() (why string, until time.Time) {
 	switch {
-	case c.knownStopped():
+	case c.mayBeStopped():
 		return "at an instance that is stopped", time.Time{}
 	case c.misreportNear(c.now, c.now):
 		return "so soon after it was wrong about another", c.Misreports[len(c.Misreports)-1].Add(discreditSpan + time.Second)
