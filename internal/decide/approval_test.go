@@ -81,18 +81,31 @@ func TestAnApprovalOverridesNothingElseAndLapses(t *testing.T) {
 		"a timeout of never":     all(stuckDrain, annotated(v1alpha1.AnnotationUnreachableDrainTimeout, "never")),
 	} {
 		held, v := newScene(c, observing).machineVerdict(), newScene(c, observing, approved).machineVerdict()
-		if held.Approve != "" || v.State != held.State || v.Reason != held.Reason || v.Repair != nil || v.Lapse == "" {
+		if held.WithCommand() != held.Message || v.State != held.State || v.Reason != held.Reason || v.Repair != nil || v.Lapse == "" {
 			t.Errorf("%s: got %+v, and with an approval %+v", name, held, v)
 		}
 	}
 	if v := newScene(lost, observing, isMaster, approved).machineVerdict(); v.Reason != ControlPlane || v.Lapse != "" {
 		t.Errorf("the control plane: got %+v", v)
 	}
+	if v := newScene(lost, observing, approved, func(s *scene) { s.node.ControlPlane = true }).machineVerdict(); v.Reason != ControlPlane || v.Lapse != "" {
+		t.Errorf("the control plane, by its Node: got %+v", v)
+	}
+	if v := newScene(lost, noNode, observing, handsOff, approved).machineVerdict(); v.Reason != HandsOff || !strings.Contains(v.Lapse, "hold HandsOff") {
+		t.Errorf("hands-off, without a Node: got %+v", v)
+	}
 	if v := newScene(lost, observing, stalled, approved).machineVerdict(); v.Reason != WatchStalled || v.Lapse != "" {
 		t.Errorf("a stalled watch: got %+v", v)
 	}
 	if v := newScene(nodeApproved).orphanVerdict(); v.State != "" || v.Lapse == "" {
 		t.Errorf("a healthy Node: got %+v", v)
+	}
+}
+
+// Otherwise it would be left over to lift a hold on the Machine's drain.
+func TestAnActionThatNeededNoApprovalUsesItUp(t *testing.T) {
+	if v := newScene(lost, approved).machineVerdict(); v.State != Due || v.Repair.Approval != because {
+		t.Errorf("got %+v", v)
 	}
 }
 
@@ -105,23 +118,25 @@ func TestAnApprovalIsForOneAction(t *testing.T) {
 		state  State
 		lapse  string
 	}{
-		"used for the deletion":           {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Held, "used for DeleteMachine"},
-		"used by a health check":          {all(stuckDrain, observing, usedFor(v1alpha1.ActionHealthCheckDelete, 0)), Held, "used for HealthCheckDelete"},
-		"given again in the same words":   {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, time.Minute)), Due, ""},
-		"another was used":                {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, func(r *fleet.Repair) { r.Spec.Approval = "another reason" })), Due, ""},
-		"its action was abandoned":        {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, outcome(v1alpha1.OutcomeAbandoned))), Due, ""},
-		"the Node's was used":             {all(stuckDrain, observing, usedFor(v1alpha1.ActionReleaseWorkload, 0)), Due, ""},
-		"it has no set":                   {all(stuckDrain, observing, func(s *scene) { s.set = nil }), Due, ""},
-		"its own action was interrupted":  {all(lost, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Due, ""},
-		"its skip has yet to take effect": {all(stuckDrain, storm, skipped, usedFor(v1alpha1.ActionSkipDrain, 0)), Held, ""},
-		"in a storm, before the grace":    {all(justLost, storm), Waiting, ""},
-		"just after a restart":            {all(lost, observing, leases("1")), Waiting, ""},
-		"with no reason":                  {all(lost, observing, func(s *scene) { s.machine.Approval.Reason = " " }), Held, "no reason"},
-		"from the template":               {all(lost, observing, func(s *scene) { s.set.TemplateApproves = true }), Held, "template"},
-		"a refused check is due":          {all(covered, refuse, downFor(time.Hour)), Held, ""},
-		"a refused check is not due yet":  {all(covered, refuse, downFor(time.Minute)), Held, "NotKnownLost"},
-		"a check that needs none is due":  {all(covered, downFor(time.Hour)), Held, "NotKnownLost"},
-		"a check that it cannot help":     {all(covered, refuse, missingFor(0)), Held, "NodeAlive"},
+		"used for the deletion":              {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Held, "used for DeleteMachine"},
+		"used by a health check":             {all(stuckDrain, observing, usedFor(v1alpha1.ActionHealthCheckDelete, 0)), Held, "used for HealthCheckDelete"},
+		"given again in the same words":      {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, time.Minute)), Due, ""},
+		"another was used":                   {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, func(r *fleet.Repair) { r.Spec.Approval = "another reason" })), Due, ""},
+		"its action was abandoned":           {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0, outcome(v1alpha1.OutcomeAbandoned))), Due, ""},
+		"the Node's was used":                {all(stuckDrain, observing, usedFor(v1alpha1.ActionReleaseWorkload, 0)), Due, ""},
+		"it has no set":                      {all(stuckDrain, observing, func(s *scene) { s.set = nil }), Due, ""},
+		"its own action was interrupted":     {all(lost, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Due, ""},
+		"its skip has yet to take effect":    {all(stuckDrain, storm, skipped, usedFor(v1alpha1.ActionSkipDrain, 0)), Held, ""},
+		"in a storm, before the grace":       {all(justLost, storm), Waiting, ""},
+		"just after a restart, a read fails": {all(lost, observing, unreadable), Held, ""},
+		"with no reason, and none is needed": {all(lost, func(s *scene) { s.machine.Approval.Reason = "" }), Due, ""},
+		"just after a restart":               {all(lost, observing, leases("1")), Waiting, ""},
+		"with no reason":                     {all(lost, observing, func(s *scene) { s.machine.Approval.Reason = " " }), Held, "no reason"},
+		"from the template":                  {all(lost, observing, func(s *scene) { s.set.TemplateApproves = true }), Held, "template"},
+		"a refused check is due":             {all(covered, refuse, downFor(time.Hour)), Held, ""},
+		"a refused check is not due yet":     {all(covered, refuse, downFor(time.Minute)), Held, "NotKnownLost"},
+		"a check that needs none is due":     {all(covered, downFor(time.Hour)), Held, "NotKnownLost"},
+		"a check that it cannot help":        {all(covered, refuse, missingFor(0)), Held, "NodeAlive"},
 	} {
 		v := newScene(approved, tc.change).machineVerdict()
 		if v.State != tc.state || (v.Lapse == "") != (tc.lapse == "") || !strings.Contains(v.Lapse, tc.lapse) || v.Withdraw != "" {
