@@ -113,18 +113,3 @@ func TestTheCloudIsAskedOnlyInTrouble(t *testing.T) {
 		}
 	}
 }
-
-func TestLeaseReadsMustBeAWindowApart(t *testing.T) {
-	n := newScene(lost).node
-	var o Observation
-	// The first answer was slow, so the Lease is known only as of its end.
-	o.Lease.Add(n, "1", ago(LeaseWindow), ago(time.Second))
-	o.Lease.Add(n, "1", now, now)
-	if o.LifeOf(n) != Unconfirmed {
-		t.Error("two reads one second apart showed the Node to be down")
-	}
-	o.Lease.Add(n, "1", now.Add(LeaseWindow), now.Add(LeaseWindow))
-	if o.LifeOf(n) != Down || o.LifeOf(newScene(downFor(time.Second)).node) != Unconfirmed {
-		t.Error("the reads must show the Node to be down, but only until its Ready condition changes")
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -106,6 +107,9 @@ func TestOrphanNodes(t *testing.T) {
 		{"proved", all(orphan, proof), Due, OrphanNode, 0, "Machine m is gone"},
 		{"the provider said so", all(orphan, record), Due, OrphanNode, 0, ""},
 		{"known only by a Repair", all(orphan, record, func(s *scene) { s.node.Machine = "" }), Due, OrphanNode, 0, ""},
+		{"the provider said so in Observe", all(orphan, recordThat(outcome(v1alpha1.OutcomeObserved))), Due, OrphanNode, 0, ""},
+		{"a later record says nothing", all(orphan, record, deleted(time.Minute, ofThis)), Due, OrphanNode, 0, ""},
+		{"proof needs no reboot grace", all(orphan, proof, func(s *scene) { s.config.Repair.RebootGrace = time.Hour }), Due, OrphanNode, 0, ""},
 		{"its Machine is stuck", going, Due, OrphanNode, 0, "no hook left"},
 
 		{"no evidence", orphan, Held, OrphanUnproven, 0, ""},
@@ -117,6 +121,13 @@ func TestOrphanNodes(t *testing.T) {
 		{"an unproven delete", all(orphan, record, cloudSays(cloud.Unproven)), Held, OrphanUnproven, 0, ""},
 		{"contradicted earlier", all(orphan, record, knows("m", fleet.Evidence{Contradiction: string(Misreported)})), Held, OrphanUnproven, 0, ""},
 		{"the provider was not credible then", all(orphan, record, wrongAboutAnother(20*time.Minute)), Held, OrphanUnproven, 0, ""},
+		{"the provider was not credible when the trouble began", all(orphan, wrongAboutAnother(time.Hour),
+			recordThat(func(r *fleet.Repair) { r.Spec.TroubleSince = &metav1.Time{Time: ago(time.Hour)} })), Held, OrphanUnproven, 0, ""},
+		{"its Lease moved after the record", all(downFor(time.Hour), machineGone, record, leases("1", "2", "2"),
+			func(s *scene) { s.config.Repair.OrphanNodeAfter = LeaseWindow }), Held, OrphanUnproven, 0, ""},
+		{"failed otherwise", all(downFor(time.Hour), failedOtherwiseFor(time.Hour), deletingFor(time.Minute)), "", "", 0, ""},
+		{"its Machine no longer says what the record does", all(downFor(time.Hour), deletingFor(time.Minute), record), "", "", 0, ""},
+		{"the cloud saw it before the provider missed it", all(going, cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(2 * time.Hour) }), "", "", 0, ""},
 		{"on Azure", all(on("azure"), going), "", "", 0, ""},
 		{"on bare metal", all(on("baremetalhost"), going), "", "", 0, ""},
 		{"on an unknown platform", all(on("other"), going), Due, OrphanNode, 0, ""},

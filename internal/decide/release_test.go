@@ -61,6 +61,7 @@ func TestRelease(t *testing.T) {
 		{"no pods, but more could come", storedProof, Due, InstanceDeleted, 0, ""},
 		{"no pods, but volumes", all(storedProof, func(s *scene) { s.node.Cordoned, s.node.HasVolumes = true, true }), Due, InstanceDeleted, 0, ""},
 		{"nothing left on a cordoned Node", all(storedProof, func(s *scene) { s.node.Cordoned = true }), "", "", 0, ""},
+		{"nothing left on a Node that someone else has tainted", all(storedProof, func(s *scene) { s.node.OutOfService = true }), "", "", 0, ""},
 		{"nothing left on a deleted Node", all(storedProof, noNode), "", "", 0, ""},
 
 		{"partitioned", all(withPod, downFor(time.Hour), deletingFor(time.Hour), cloudSays(cloud.Exists)), "", "", 0, ""},
@@ -98,6 +99,7 @@ func TestRelease(t *testing.T) {
 
 		{"done", all(dead, tainted, releaseRecord(v1alpha1.OutcomeExecuted, whileItExisted, 0)), "", "", 0, ""},
 		{"done, but the taint went with the Node", all(dead, noNode, releaseRecord(v1alpha1.OutcomeExecuted, whileItExisted, 0)), Due, InstanceDeleted, 0, "shop/db-0, shop/first"},
+		{"only observed earlier", all(dead, releaseRecord(v1alpha1.OutcomeObserved, whileItExisted, 0)), Due, InstanceDeleted, 0, "pod shop/db-0; volume"},
 		{"done for good", all(dead, noNode, releaseRecord(v1alpha1.OutcomeExecuted, afterItWasDeleted, 0)), "", "", 0, ""},
 		{"interrupted", all(dead, tainted, releaseRecord(v1alpha1.OutcomePending, whileItExisted, 0)), Due, InstanceDeleted, 0, "shop/first"},
 		{"interrupted, and only the record is left", all(gone, machineGone, releaseRecord(v1alpha1.OutcomePending, afterItWasDeleted, time.Minute)), Due, InstanceDeleted, 0, ""},
