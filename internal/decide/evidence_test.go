@@ -81,6 +81,8 @@ func TestNeverJoinedMeansThatNoNodeCouldBeItsOwn(t *testing.T) {
 		{"not found while it boots", booting, Waiting, RebootGrace, 9 * time.Minute, "join"},
 		{"proved gone while it boots", all(booting, cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
 		{"not found, and it never came", all(neverJoins, missingFor(0)), Due, MachineFailed, 0, ""},
+		{"it never came, and the cloud has no record of it", all(neverJoins, missingFor(0), cloudSays(cloud.NotFound)), Due, MachineFailed, 0, ""},
+		{"in ERROR while it boots, says the cloud", all(neverJoins, cloudSays(cloud.Errored), func(s *scene) { s.machine.Created = ago(time.Minute) }), Due, InstanceError, 0, ""},
 		{"the autoscaler waits longer", all(inError, autoscaled, func(s *scene) { s.observed.ProvisionTime = 25 * time.Hour }), Held, Autoscaler, 65 * time.Minute, ""},
 	})
 }
@@ -104,6 +106,7 @@ func TestPlatforms(t *testing.T) {
 		{"bare metal without a Node", all(metal, stuck, noNode), Due, NodeMissing, 0, ""},
 		{"Nutanix with volumes", all(on("nutanix"), stuck, volumes), Held, UnsafeOnPlatform, 0, "volumes"},
 		{"Nutanix, opted in", all(on("nutanix"), stuck, volumes, force), Due, NodeDown, 0, ""},
+		{"Nutanix without a Node", all(on("nutanix"), stuck, noNode), Due, NodeMissing, 0, ""},
 		{"Nutanix without", all(on("nutanix"), stuck), Due, NodeDown, 0, ""},
 		{"vSphere with volumes", all(on("vsphere"), stuck, volumes), Due, NodeDown, 0, ""},
 	})

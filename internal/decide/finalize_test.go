@@ -72,6 +72,7 @@ func TestDrainOfALiveNode(t *testing.T) {
 		{"forced", all(overdue, force), Due, DrainForced, 0, "pod a/b"},
 		{"never", all(overdue, force, annotated(v1alpha1.AnnotationDrainTimeout, "never")), Waiting, Draining, 0, ""},
 		{"malformed", all(overdue, force, annotated(v1alpha1.AnnotationDrainTimeout, "")), Held, MalformedAnnotation, 0, ""},
+		{"hook, however long it takes", all(overdue, hooked), Held, PreDrainHook, 0, ""},
 		{"forced, hook", all(overdue, force, hooked), Held, PreDrainHook, 0, ""},
 		{"forced, control plane", all(overdue, force, isMaster), Held, ControlPlane, 0, ""},
 		{"forced, hands-off", all(overdue, force, nodeOffLimit), Held, HandsOff, 0, ""},
@@ -90,6 +91,7 @@ func TestStuckDeletionsNameTheirStep(t *testing.T) {
 		{"hook", all(drained, func(s *scene) { s.machine.PreTerminateHooks = []string{"backup"} }), Held, DeletionStuck, 0, "hook backup"},
 		{"finalizer", all(drained, func(s *scene) { s.machine.Finalizers = []string{"x/y"} }), Held, DeletionStuck, 0, "finalizer x/y"},
 		{"ignored", all(deletingFor(time.Hour), func(s *scene) { s.machine.Ignored = true }), Held, DeletionStuck, 0, "providerSpec"},
+		{"Cluster API", all(drained, isForeign), Held, DeletionStuck, 0, "Cluster API"},
 		{"skipped already", all(deletingFor(time.Hour), downFor(time.Hour), func(s *scene) { s.machine.DrainExcluded = true }), Held, DeletionStuck, 0, "take it up"},
 	})
 }

@@ -61,6 +61,8 @@ func TestHandsOffUntil(t *testing.T) {
 		{"on its Node", all(lost, func(s *scene) { s.node.HandsOff = in(time.Hour) }), Held, HandsOff, time.Hour, "Node m"},
 		{"on the policy", all(lost, func(s *scene) { s.config.HandsOff = in(time.Hour) }), Held, HandsOff, time.Hour, "GuardPolicy cluster"},
 		{"the longest of two", all(lost, func(s *scene) { s.set.HandsOff, s.node.HandsOff = in(time.Hour), in(2*time.Hour) }), Held, HandsOff, 2 * time.Hour, "Node m"},
+		{"the longest comes first", all(lost, func(s *scene) { s.set.HandsOff, s.node.HandsOff = in(2*time.Hour), in(time.Hour) }), Held, HandsOff, 2 * time.Hour, "MachineSet pool"},
+		{"after one without an end", all(lost, handsOff, func(s *scene) { s.node.HandsOff = in(time.Hour) }), Held, HandsOff, 0, "Machine m"},
 		{"beside one without an end", all(lost, until(text.Time(now.Add(time.Hour))), nodeOffLimit), Held, HandsOff, 0, "Node m"},
 		{"over", all(lost, until(text.Time(now))), Due, MachineFailed, 0, ""},
 		{"over, beside one without an end", all(lost, until(text.Time(now)), handsOff), Held, HandsOff, 0, ""},

@@ -162,6 +162,22 @@ func TestALateLeaseAsksTheCloudAndProvesNothing(t *testing.T) {
 	}
 }
 
+func TestForbiddenLeasesAreReportedOnlyWhereAReleaseWouldUseThem(t *testing.T) {
+	forbidden := func(s *scene) { s.fleet.SetLeasesForbidden(true) }
+	for name, tc := range map[string]struct {
+		change change
+		want   Reason
+	}{
+		"permitted": {all(), ""},
+		"forbidden": {forbidden, ReleaseNotPermitted},
+		"forbidden, and nothing is ever released": {all(forbidden, func(s *scene) { s.config.Repair.Release = v1alpha1.ReleaseNever }), ""},
+	} {
+		if v := ReportLeasesForbidden(newScene(tc.change).fleet); v.Reason != tc.want {
+			t.Errorf("%s: got %+v", name, v)
+		}
+	}
+}
+
 func TestAProvedMachineIsReplacedWhileItsNodeSaysReady(t *testing.T) {
 	replaceRows(t, []row{
 		{"still", storedProof, Due, InstanceDeleted, 0, "Ready=True"},

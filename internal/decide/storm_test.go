@@ -191,6 +191,7 @@ func TestDrainsInAStorm(t *testing.T) {
 		{"stopped, said the cloud while it answered", all(stuck, storm, running, stoppedInCloud, cloudFails), Due, NodeDown, 0, ""},
 		{"the annotation lags behind the stored end", all(stuck, stormEnded(time.Minute), annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), Waiting, Draining, 4 * time.Minute, ""},
 		{"in Observe, where the annotation is never brought up to date", all(stuck, observing, annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), Held, ObserveMode, 0, ""},
+		{"stopped, so not counted from the end", all(stuck, stopped, stormEnded(time.Minute)), Due, NodeDown, 0, "that time is up"},
 		{"counted from the stored end", all(stuck, stormEnded(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
 	})
 }
