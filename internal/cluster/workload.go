@@ -115,7 +115,11 @@ func (c *Client) SetOutOfService(ctx context.Context, node fleet.Meta, out bool)
 	if _, err := get(ctx, c.api, fleet.KindNode, "", node.Name, &live, itself); err != nil {
 		return err
 	}
-	ours := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
+	// NoExecute would have Kubernetes delete the pods by name, and so delete a StatefulSet's next pod too.
+	ours := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoSchedule}
+	if !out && !slices.Contains(live.Spec.Taints, ours) {
+		ours.Effect = corev1.TaintEffectNoExecute // An earlier version set it.
+	}
 	taints := slices.DeleteFunc(live.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&ours) })
 	var mark *string
 	if out {

@@ -86,7 +86,7 @@ func (r releaseRig) tenant(w sandbox.Workload) tenant {
 
 func outOfService(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeOutOfService && t.Value == "nodeshutdown" && t.Effect == corev1.TaintEffectNoExecute
+		return t.Key == corev1.TaintNodeOutOfService && t.Value == "nodeshutdown" && t.Effect == corev1.TaintEffectNoSchedule
 	})
 }
 

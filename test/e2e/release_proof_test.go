@@ -37,12 +37,13 @@ func TestAWorkloadIsReleasedOnlyOnProof(t *testing.T) {
 		"lease-moves":     releaseRig.testMovingLease,
 		"name-reused":     releaseRig.testNewNodeWithTheOldName,
 		"never":           releaseRig.testReleaseNever,
+		"successors":      releaseRig.testSuccessorsAreLeftAlone,
 	})
 }
 
 func (r releaseRig) testReleaseOnProof(name string) {
 	ctx, w := r.t.Context(), r.tenant(sandbox.Workload{Name: name})
-	// These tolerate the taint, so that Kubernetes leaves them alone and whatever happens to them is machineguard's doing.
+	// These tolerate every taint, so that Kubernetes leaves them alone and whatever happens to them is machineguard's doing.
 	bystander := func(kind string) *corev1.Pod {
 		return sandbox.Workload{Name: name + "-" + kind, Node: w.machine.Name, ToleratesEverything: true}.Pod()
 	}

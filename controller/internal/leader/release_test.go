@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -79,4 +80,28 @@ func TestOnePodThatCannotBeDeletedKeepsNoOther(t *testing.T) {
 		t.Errorf("wrote %q", r.writes)
 	}
 	r.wantOutcomes(v1alpha1.OutcomePending)
+}
+
+func TestOnlyOurOwnTaintIsTakenOff(t *testing.T) {
+	taint := func(effect corev1.TaintEffect) corev1.Taint {
+		return corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: effect}
+	}
+	ours, evicting := taint(corev1.TaintEffectNoSchedule), taint(corev1.TaintEffectNoExecute)
+	for name, tc := range map[string]struct{ before, after []corev1.Taint }{
+		"ours":                 {[]corev1.Taint{ours}, nil},
+		"an earlier version's": {[]corev1.Taint{evicting}, nil},
+		"ours and a person's":  {[]corev1.Taint{ours, evicting}, []corev1.Taint{evicting}},
+	} {
+		_, n := lostMachine("m")
+		n.Annotations, n.Spec.Taints = map[string]string{v1alpha1.AnnotationReleased: n.Spec.ProviderID}, tc.before
+		r := newRig(t, nil, n)
+		r.runNode()
+		r.must(r.api.Create(t.Context(), leaseObject("m")))
+		r.clock.Step(decide.LeaseWindow)
+		r.runNode()
+		r.must(r.api.Get(t.Context(), client.ObjectKeyFromObject(n), n))
+		if !slices.Equal(n.Spec.Taints, tc.after) {
+			t.Errorf("%s: the Node has %v", name, n.Spec.Taints)
+		}
+	}
 }
