@@ -13,6 +13,8 @@ import (
 type Facts interface {
 	// Subject is the object that the verdict is about.
 	Subject() fleet.Ref
+	// Instance names the instance that all evidence must be about.
+	Instance() string
 	// Objects are the Machine and the Node that an action would be done to. Either may be nil.
 	Objects() (*fleet.Machine, *fleet.Node)
 	// Needs says what else must be observed.

@@ -96,6 +96,9 @@ func (f *MachineFacts) Subject() fleet.Ref {
 	return fleet.Ref{Kind: fleet.KindMachine, Meta: f.Machine.Meta}
 }
 
+// Instance implements Facts.
+func (f *MachineFacts) Instance() string { return f.Machine.Instance() }
+
 // Objects implements Facts.
 func (f *MachineFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machine, f.Node }
 

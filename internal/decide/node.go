@@ -182,6 +182,9 @@ func (f *NodeFacts) Subject() fleet.Ref {
 	return fleet.Ref{Kind: fleet.KindNode, Meta: f.Node.Meta}
 }
 
+// Instance implements Facts.
+func (f *NodeFacts) Instance() string { return fleet.InstanceID(f.providerID()) }
+
 // Objects implements Facts.
 func (f *NodeFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machine, f.Node }
 

@@ -71,9 +71,11 @@ type reconciler[F decide.Facts] struct {
 
 // tracked is what is kept of one object from one run to the next.
 type tracked struct {
-	uid     types.UID
-	tracker observe.Tracker
-	writes  retry.Backoff
+	uid types.UID
+	// instance is the one that was observed. A Machine can be given another.
+	instance string
+	tracker  observe.Tracker
+	writes   retry.Backoff
 }
 
 // New returns the job that reconciles a kind of object.
@@ -102,7 +104,7 @@ func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 		r.forget(ctx, name)
 		return time.Time{}
 	}
-	t := r.track(facts.Subject())
+	t := r.track(facts.Subject(), facts.Instance())
 	observed := r.Observer.Observe(ctx, facts, &t.tracker)
 	v := facts.Decide(observed, r.Clock.Now())
 	r.learn(v)
@@ -148,12 +150,12 @@ func (r *reconciler[F]) attempt(ctx context.Context, facts F, t *tracked, v deci
 	return v
 }
 
-func (r *reconciler[F]) track(subject fleet.Ref) *tracked {
+func (r *reconciler[F]) track(subject fleet.Ref, instance string) *tracked {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tracked[subject.Name]
-	if t == nil || t.uid != subject.UID {
-		t = &tracked{uid: subject.UID, tracker: observe.Tracker{Answered: func() { r.job.Wake(subject.Name) }}}
+	if t == nil || t.uid != subject.UID || t.instance != instance {
+		t = &tracked{uid: subject.UID, instance: instance, tracker: observe.Tracker{Answered: func() { r.job.Wake(subject.Name) }}}
 		r.tracked[subject.Name] = t
 	}
 	return t
