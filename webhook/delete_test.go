@@ -116,9 +116,6 @@ func TestDeletesThatAreLetThrough(t *testing.T) {
 		"a scale-down":                      {func(r *deleteRig) { r.machines = 3 }, 0, 0},
 		"the set is gone":                   {func(r *deleteRig) { r.set = nil }, 0, 0},
 		"the set is being deleted":          {func(r *deleteRig) { r.set = &fleet.MachineSet{Meta: r.set.Meta, Replicas: 2, Deleting: true} }, 0, 0},
-		"the set cannot be read":            {func(r *deleteRig) { r.failing = "set" }, 0, 0},
-		"the Machines cannot be read":       {func(r *deleteRig) { r.failing = "machines" }, 0, 0},
-		"the Node cannot be read":           {func(r *deleteRig) { r.failing = "node" }, 0, 0},
 		"the Machine cannot be decoded":     {func(r *deleteRig) { r.request.OldObject.Raw = []byte("7") }, 0, 0},
 		"a death that the watch has missed": {dies, 1, 0},
 		"a death that cannot be recorded":   {func(r *deleteRig) { dies(r); r.failing = "record" }, 1, 0},
@@ -136,8 +133,11 @@ func TestDeletesThatAreLetThrough(t *testing.T) {
 	}
 }
 
-func TestABusyAPIServerCostsNoMachineAndBlocksNoScaleDown(t *testing.T) {
-	for _, busy := range []error{context.DeadlineExceeded, apierrors.NewTooManyRequests("", 1), apierrors.NewTimeoutError("", 1)} {
+func TestAFailedReadCostsNoMachineAndBlocksNoScaleDown(t *testing.T) {
+	for _, busy := range []error{
+		context.DeadlineExceeded, apierrors.NewTooManyRequests("", 1), apierrors.NewTimeoutError("", 1),
+		apierrors.NewInternalError(errors.New("etcd is away")), errors.New("connection reset"),
+	} {
 		for _, read := range []string{"set", "machines", "node"} {
 			for name, tc := range map[string]struct {
 				change  func(*fleet.Fleet)

@@ -4,7 +4,6 @@ package deleteguard
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -73,14 +72,14 @@ func findingCheck(f *fleet.Fleet, facts *decide.MachineFacts) (first *fleet.Heal
 	return first, why
 }
 
-// current prefers live reads. If the API server is merely too busy for them, watches that have not stalled answer in their
-// place: the stock controller retries a refused deletion for ever, so one slow moment would otherwise cost the Machine.
+// current prefers live reads. If one fails, watches that have not stalled answer in its place: the stock controller
+// retries a refused deletion for ever, so one bad moment would otherwise cost the Machine.
 func (g *Guard) current(ctx context.Context, watched *decide.MachineFacts) (_ *decide.MachineFacts, scaleDown bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readsTimeout)
 	defer cancel()
 	live, scaleDown, err := g.reread(ctx, watched)
-	if !errors.Is(err, context.DeadlineExceeded) && !apierrors.IsTooManyRequests(err) && !apierrors.IsTimeout(err) {
-		return live, scaleDown, err
+	if err == nil {
+		return live, scaleDown, nil
 	}
 	g.View.Read(func(f *fleet.Fleet) {
 		if len(f.Stalled()) == 0 {
