@@ -3,20 +3,31 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/machineguard/machineguard/controller/internal/simulation/world"
 )
 
 var (
-	histories = flag.Uint64("histories", 10_000, "how many histories to play")
+	histories = flag.Uint64("histories", usualHistories, "how many histories to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
+	update    = flag.Bool("update", false, "write the counts of the usual histories to "+pinnedCounts)
+)
+
+const (
+	usualHistories = 10_000
+	// pinnedCounts makes any change of behaviour show, and so be meant.
+	pinnedCounts = "testdata/counts.md"
 )
 
 // failuresShown bounds the output. The rest are counted.
@@ -46,8 +57,11 @@ func TestHistories(t *testing.T) {
 	}
 	players.Wait()
 	t.Logf("%d histories, of which %d failed\n%s", *histories, all.failed, all)
-	if *histories < 10_000 {
+	if *histories < usualHistories {
 		return
+	}
+	if *histories == usualHistories && *firstSeed == 1 {
+		all.compareWithPinned(t)
 	}
 	// A simulation that never reaches an action proves nothing about it.
 	for _, action := range []string{
@@ -61,6 +75,18 @@ func TestHistories(t *testing.T) {
 	}
 	if all.guardedUnhealed >= all.stockUnhealed {
 		t.Error("machineguard left no fewer Machines broken than the stock controllers alone")
+	}
+}
+
+func (all *tally) compareWithPinned(t *testing.T) {
+	if *update {
+		if err := os.WriteFile(pinnedCounts, []byte(all.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	pinned, err := os.ReadFile(pinnedCounts)
+	if diff := cmp.Diff(string(pinned), all.String()); err != nil || diff != "" {
+		t.Errorf("the counts are not those of %s (%v); if that is meant, run with -update:\n%s", pinnedCounts, err, diff)
 	}
 }
 
@@ -125,7 +151,11 @@ func (all *tally) String() string {
 		fmt.Fprintf(&b, "| %s | %d | %d |\n", excuse, all.destroyed[excuse], all.ranTwice[excuse])
 	}
 	fmt.Fprintf(&b, "| Any other | %d | %d |\n\n", all.destroyed[world.NoExcuse], all.ranTwice[world.NoExcuse])
-	fmt.Fprintf(&b, "Machines left broken: %d by the stock controllers alone, and %d with machineguard.\nRepairs and refusals: %v", all.stockUnhealed, all.guardedUnhealed, all.actions)
+	fmt.Fprintf(&b, "Machines left broken: %d by the stock controllers alone, and %d with machineguard.\n\n", all.stockUnhealed, all.guardedUnhealed)
+	b.WriteString("| Repair or refusal | Count |\n|---|---|\n")
+	for _, action := range slices.Sorted(maps.Keys(all.actions)) {
+		fmt.Fprintf(&b, "| %s | %d |\n", action, all.actions[action])
+	}
 	return b.String()
 }
 
