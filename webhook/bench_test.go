@@ -37,7 +37,7 @@ func benchFleet() *fleet.Fleet {
 	return f
 }
 
-// BenchmarkAdmission serves a check that selects the whole fleet, through our ServeHTTP and through controller-runtime's.
+// BenchmarkAdmission serves a check that selects the whole fleet.
 func BenchmarkAdmission(b *testing.B) {
 	f := benchFleet()
 	r := rigOn(fleet.NewView(f))
@@ -46,14 +46,15 @@ func BenchmarkAdmission(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	run := func(name string, hook http.Handler, before func(i int)) {
+	run := func(name string, h *hook, before func(i int)) {
+		server := &admission.Webhook{Handler: h}
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				before(i)
 				in, out := httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/", bytes.NewReader(body)), httptest.NewRecorder()
 				in.Header.Set("Content-Type", "application/json")
-				hook.ServeHTTP(out, in)
+				server.ServeHTTP(out, in)
 				if !bytes.Contains(out.Body.Bytes(), []byte(`"allowed":true`)) {
 					b.Fatal(out.Body)
 				}
@@ -63,8 +64,6 @@ func BenchmarkAdmission(b *testing.B) {
 	still := func(int) {}
 	run("mutate", r.hooks[mutateCheck], still)
 	run("validate", r.hooks[validateCheck], still)
-	run("mutate-through-controller-runtime", &admission.Webhook{Handler: r.hooks[mutateCheck]}, still)
-	run("validate-through-controller-runtime", &admission.Webhook{Handler: r.hooks[validateCheck]}, still)
 	run("validate-after-a-check-changed", r.hooks[validateCheck], func(i int) {
 		f.Checks.Put(&fleet.HealthCheck{Meta: fleet.Meta{Name: "x"}, Check: policies.Parse(benchCheck("x", "pool", fmt.Sprint(i)))})
 	})

@@ -36,7 +36,7 @@ const (
 // the machineguard binary.
 func RegisterDeleteGuard(server ctrlwebhook.Server, judge *deleteguard.Guard, trail *audit.Trail) {
 	h := newDeleteHook(judge, trail.Add)
-	server.Register("/"+h.name, h)
+	server.Register("/"+h.name, &admission.Webhook{Handler: h})
 }
 
 func newDeleteHook(judge *deleteguard.Guard, record func(*audit.Record)) *hook {

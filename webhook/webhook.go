@@ -32,7 +32,7 @@ var errNotSynced = errors.New("machineguard has not finished reading the cluster
 // To judge health checks from another program, use the package policies.
 func Register(server ctrlwebhook.Server, view *fleet.View, trail *audit.Trail) {
 	for _, h := range newHooks(view, trail.Add) {
-		server.Register("/"+h.name, h)
+		server.Register("/"+h.name, &admission.Webhook{Handler: h})
 	}
 }
 
