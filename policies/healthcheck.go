@@ -12,10 +12,10 @@ import (
 
 // HealthCheck is what the rules read of a MachineHealthCheck. It never changes once parsed.
 type HealthCheck struct {
-	name             string
-	hasSpec          bool
-	paused, external bool
-	waiver           waiver
+	name                        string
+	hasSpec                     bool
+	paused, external, templated bool
+	waiver                      waiver
 	// annotations holds only their keys.
 	annotations []string
 
@@ -83,6 +83,9 @@ func (h *HealthCheck) Paused() bool { return h.paused }
 
 // RemediatesExternally reports whether the check hands unhealthy Machines to something else instead of deleting them.
 func (h *HealthCheck) RemediatesExternally() bool { return h.external }
+
+// HasRemediationTemplate reports whether it does so even with a Failed Machine.
+func (h *HealthCheck) HasRemediationTemplate() bool { return h.templated }
 
 // RemediationOff reports whether maxUnhealthy is zero or negative, so that no pool size gives the check a budget.
 func (h *HealthCheck) RemediationOff() bool {

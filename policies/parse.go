@@ -73,7 +73,8 @@ func Parse(raw []byte) *HealthCheck {
 	if spec == nil {
 		spec = &documentSpec{}
 	}
-	h.external = spec.RemediationTemplate != nil || notes["machine.openshift.io/remediation-strategy"] == "external-baremetal"
+	h.templated = spec.RemediationTemplate != nil
+	h.external = h.templated || notes["machine.openshift.io/remediation-strategy"] == "external-baremetal"
 	if err != nil {
 		h.badSelector = true
 		h.reject(unreadable{kind: kindStructure, field: "spec", shown: "the object", undecodable: true,

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
@@ -26,7 +27,7 @@ func (g guard) validateHealthCheck(req admission.Request) (decision, error) {
 	request := parseRequest(req)
 	d := decision{Verdict: policies.Review(request, rules, policy)}
 	g.view.Read(func(f *fleet.Fleet) {
-		if warning := f.ImminentWarning(request.Check, time.Now()); warning != "" {
+		if warning := admit.ImminentWarning(f, request.Check, time.Now()); warning != "" {
 			d.Notes = append(d.Notes, warning)
 		}
 	})

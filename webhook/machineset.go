@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
@@ -54,13 +55,13 @@ func (g guard) validateMachineSet(req admission.Request) (decision, error) {
 
 // newlyMalformed passes what the stored template already has, so that such a set can still be scaled and edited.
 func newlyMalformed(set, old machineSet, user string, policy policies.Policy) []policies.Finding {
-	outcome := fleet.MalformedOutcome(policy, user)
+	outcome := admit.MalformedOutcome(policy, user)
 	before := config.MalformedAnnotations(old.Spec.Template.Metadata.Annotations)
 	var found []policies.Finding
 	for _, m := range config.MalformedAnnotations(set.Spec.Template.Metadata.Annotations) {
 		if !slices.Contains(before, m) {
 			found = append(found, policies.Finding{Outcome: outcome, Finding: v1alpha1.Finding{
-				Rule: fleet.RuleMalformedAnnotation, Action: v1alpha1.RuleDeny, Field: "spec.template.metadata.annotations[" + m.Key + "]",
+				Rule: admit.RuleMalformedAnnotation, Action: v1alpha1.RuleDeny, Field: "spec.template.metadata.annotations[" + m.Key + "]",
 				Message: fmt.Sprintf("%s cannot be read, so it would never cut a new Machine's drain short; use %s", text.Quote(m.Value), m.Want),
 			}})
 		}

@@ -14,6 +14,7 @@ import (
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -60,7 +61,7 @@ func newHooks(view *fleet.View, record func(*audit.Record)) []*hook {
 		{guard: g, name: "validate-machineset", decide: g.validateMachineSet},
 		{guard: g, name: "validate-annotations", decide: warnOfStrays},
 	}
-	initMetrics(hooks, append(policies.RuleIDs(), fleet.RuleMalformedAnnotation))
+	initMetrics(hooks, append(policies.RuleIDs(), admit.RuleMalformedAnnotation))
 	return hooks
 }
 
@@ -142,6 +143,6 @@ func (g guard) config() (c config.Config) {
 }
 
 func (g guard) rules() (rules *policies.Fleet, policy policies.Policy) {
-	g.view.Read(func(f *fleet.Fleet) { rules, policy = f.Rules() })
+	g.view.Read(func(f *fleet.Fleet) { rules, policy = admit.Rules(f) })
 	return rules, policy
 }

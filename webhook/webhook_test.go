@@ -21,6 +21,7 @@ import (
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
+	"github.com/machineguard/machineguard/internal/watch"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -225,7 +226,7 @@ func TestOnlyTheRulesFailClosed(t *testing.T) {
 }
 
 func TestNothingIsJudgedBeforeTheFleetIsListed(t *testing.T) {
-	r := rigOn(fleet.NewWatcher(nil, "machines").View)
+	r := rigOn(watch.New(nil, "machines").View)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for name, h := range r.hooks {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -89,7 +90,7 @@ func (g group) empty() bool {
 }
 
 func (c *Cluster) judge(live *fleet.Fleet, report *Report) {
-	rules, policy := c.Fleet.Rules()
+	rules, policy := admit.Rules(c.Fleet)
 	for _, o := range c.objects {
 		result := o.Result
 		result.Kustomization, result.Findings = c.Kustomization, slices.Clone(o.Findings)
@@ -97,7 +98,7 @@ func (c *Cluster) judge(live *fleet.Fleet, report *Report) {
 			c.review(o, live, &result)
 		}
 		for _, found := range o.malformed {
-			result.addJudged(found, fleet.MalformedOutcome(policy, ""))
+			result.addJudged(found, admit.MalformedOutcome(policy, ""))
 		}
 		// Without the cluster, nothing says that a set's size changes.
 		scalable := live != nil && o.set != nil && !o.hidden.target
@@ -122,9 +123,9 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 	if before := c.before[o]; before != nil && before.check != nil {
 		request.Old = before.check
 	} else if live != nil && live.Checks.Get(o.id) != nil {
-		request.Old = live.Checks.Get(o.id).Check
+		request.Old = live.Checks.Get(o.id).Check.(*policies.HealthCheck)
 	}
-	rules, policy := c.Fleet.Rules()
+	rules, policy := admit.Rules(c.Fleet)
 	if o.hidden.selector {
 		// Nothing says which Machines it selects, but a role that it names.
 		rules = policies.NewFleet(nil, nil)
@@ -142,7 +143,7 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 	}
 	// Files do not say how Machines are now.
 	if live != nil && !o.hidden.selector && !o.hidden.conditions {
-		if warning := live.ImminentWarning(o.check, time.Now()); warning != "" {
+		if warning := admit.ImminentWarning(live, o.check, time.Now()); warning != "" {
 			f := o.at(o.node, "spec")
 			f.Severity, f.Field, f.Message = SeverityWarning, "", warning
 			result.add(f)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/check/schema"
 	"github.com/machineguard/machineguard/internal/check/wrapper"
@@ -141,7 +142,7 @@ func (o *object) extract(data []byte, n *document.Node) error {
 		const field = "spec.template.metadata.annotations"
 		for _, bad := range config.MalformedAnnotations(set.Spec.Template.Annotations) {
 			f := o.at(n, field+"."+bad.Key)
-			f.Rule, f.Field, f.Message = fleet.RuleMalformedAnnotation, field, bad.String()
+			f.Rule, f.Field, f.Message = admit.RuleMalformedAnnotation, field, bad.String()
 			o.malformed = append(o.malformed, f)
 		}
 	case kindPolicy:

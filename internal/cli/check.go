@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/internal/check"
-	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/watch"
 )
 
 const checkFormats = "text, json, sarif, junit or github"
@@ -106,7 +106,7 @@ func (o *inputFlags) input(cmd *cobra.Command, paths []string) (check.Input, err
 	}
 	c, err := o.client()
 	if err == nil {
-		in.Cluster, err = fleet.Load(cmd.Context(), c, o.namespace)
+		in.Cluster, err = watch.Load(cmd.Context(), c, o.namespace)
 	}
 	if err != nil {
 		return in, fmt.Errorf("reading the cluster: %w", err)

@@ -29,6 +29,7 @@ import (
 	"github.com/machineguard/machineguard/internal/deleteguard"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/watch"
 	"github.com/machineguard/machineguard/webhook"
 )
 
@@ -92,7 +93,7 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 	}
 	defer stopEvents()
 
-	watcher := fleet.NewWatcher(api, f.namespace)
+	watcher := watch.New(api, f.namespace)
 	webhook.Register(mgr.GetWebhookServer(), watcher.View, trail)
 	webhook.RegisterDeleteGuard(mgr.GetWebhookServer(), &deleteguard.Guard{API: cluster.New(api, f.namespace), View: watcher.View, Clock: clock.RealClock{}}, trail)
 	if err := errors.Join(
@@ -105,6 +106,11 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 		controller.Setup(mgr, controller.Options{Client: api, View: watcher.View, Cloud: reader, Events: events, Trail: trail, Namespace: f.namespace}),
 	); err != nil {
 		return err
+	}
+	if reader != nil {
+		if err := mgr.Add(manager.RunnableFunc(watcher.FollowLeases)); err != nil {
+			return err
+		}
 	}
 	logger.Info("starting", "version", buildVersion(), "namespace", f.namespace, "cloud", f.cloud)
 	return runWithTrail(ctx, mgr, trail)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/watch"
 )
 
 // Repair reads a Repair.
@@ -25,7 +26,7 @@ func (c *Client) Repair(ctx context.Context, name string) (*fleet.Repair, error)
 
 // Repairs lists the Repairs.
 func (c *Client) Repairs(ctx context.Context) (fleet.Listing[*fleet.Repair], error) {
-	return fleet.ListRepairs(ctx, c.api, c.namespace)
+	return watch.ListRepairs(ctx, c.api, c.namespace)
 }
 
 // CreateRepair stores a new record, and returns it as stored.

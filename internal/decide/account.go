@@ -11,6 +11,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // due builds the verdict to act, with the record that is to be written first.
@@ -100,12 +101,12 @@ func (c *situation) providerError() string {
 }
 
 func (c *situation) troubleSince() time.Time {
-	since := Earliest(c.now, c.FirstSeen, c.machine.MissingSince, c.machine.Deleted, c.Late.Since)
+	since := when.Earliest(c.now, c.FirstSeen, c.machine.MissingSince, c.machine.Deleted, c.Late.Since)
 	if c.node == nil && c.machine.NodeRef == "" {
-		since = Earliest(since, c.machine.Created)
+		since = when.Earliest(since, c.machine.Created)
 	}
 	if c.node != nil && c.node.Unreachable() {
-		since = Earliest(since, c.node.Ready().Since)
+		since = when.Earliest(since, c.node.Ready().Since)
 	}
 	return since
 }

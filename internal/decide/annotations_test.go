@@ -8,6 +8,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 func TestAnnotationsToSet(t *testing.T) {
@@ -106,7 +107,7 @@ func TestTheCloudIsAskedOnlyInTrouble(t *testing.T) {
 	} {
 		var from time.Time
 		if needs := GatherMachine(newScene(tc.change).fleet, "m").Needs(); needs.Cloud.Ref.ProviderID != "" {
-			from = latest(now, needs.CloudFrom)
+			from = when.Latest(now, needs.CloudFrom)
 		}
 		if !from.Equal(tc.want) {
 			t.Errorf("%s: asked from %s, want %s", tc.name, from, tc.want)

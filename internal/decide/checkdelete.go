@@ -11,6 +11,7 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // The rules by which the stock health check's deletion of a Machine is refused.
@@ -138,13 +139,14 @@ func (c *machineDecision) refuseIfInBackoff() Refusal {
 		return Refusal{}
 	}
 	_, nextReset := c.facts.History.reset(c.now)
-	return Refusal{Rule: RuleInBackoff, Why: "it never joined, and " + v.Message, Until: Earliest(v.Until, nextReset), Approve: c.facts.approval().command()}
+	return Refusal{Rule: RuleInBackoff, Why: "it never joined, and " + v.Message, Until: when.Earliest(v.Until, nextReset), Approve: c.facts.approval().command()}
 }
 
 // CheckDeleteRecord is the record of a deletion by a health check that is let through.
-func (f *MachineFacts) CheckDeleteRecord(check *fleet.HealthCheck, why string, now time.Time) v1alpha1.RepairSpec {
+func (f *MachineFacts) CheckDeleteRecord(now time.Time) v1alpha1.RepairSpec {
 	c := f.onRecord(now)
-	spec := c.record(v1alpha1.ActionHealthCheckDelete, HealthCheck, fmt.Sprintf("MachineHealthCheck %s found it unhealthy (%s)", check.Name, why))
+	what := fmt.Sprintf("MachineHealthCheck %s found it unhealthy (%s)", f.Forecast.Check, f.Forecast.Unhealthy)
+	spec := c.record(v1alpha1.ActionHealthCheckDelete, HealthCheck, what)
 	if a := f.approval(); a.covers(spec.Action, f.Records) {
 		spec.Approval = a.given.Reason
 	}
@@ -156,5 +158,5 @@ func (f *MachineFacts) CheckDeleteRecord(check *fleet.HealthCheck, why string, n
 func (c *machineDecision) approvesCheck() bool {
 	f := c.facts
 	r := f.unapprovedRefusal(c.now)
-	return !f.CheckDue.IsZero() && !c.now.Before(f.CheckDue) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
+	return f.Forecast.Acts() && !c.now.Before(f.Forecast.Due) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -46,7 +47,7 @@ type accusation struct {
 func accusationOf(m *fleet.Machine, known fleet.Evidence) accusation {
 	a := accusation{m.FailedSince, m.MissingSince, m.MissingSince}
 	if !a.failed.IsZero() {
-		a.failed = Earliest(a.failed, known.Failed)
+		a.failed = when.Earliest(a.failed, known.Failed)
 	}
 	return a
 }

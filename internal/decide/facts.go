@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -65,7 +66,7 @@ func surroundingsOf(f *fleet.Fleet, set *fleet.MachineSet, labels map[string]str
 
 func fleetWide(f *fleet.Fleet, zone, instance string) FleetWide {
 	wide := FleetWide{Storm: stormsOver(f, zone, instance), Known: f.State().Instances[instance], Misreports: f.Misreports(), Stalled: f.Stalled(), Records: f.RepairsOf(instance)}
-	if _, n := f.ObjectsOf(instance); n != nil {
+	if _, n := assess.ObjectsOf(f, instance); n != nil {
 		wide.Late = f.Late(n.Name)
 	}
 	return wide

@@ -12,6 +12,7 @@ import (
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 func (c *situation) timeouts() config.Timeouts { return c.Config.Drain.For(c.machine.Annotations) }
 
-func drainStart(m *fleet.Machine) time.Time { return latest(m.Deleted, m.DrainableSince) }
+func drainStart(m *fleet.Machine) time.Time { return when.Latest(m.Deleted, m.DrainableSince) }
 
 // finalize decides about a Machine that is being deleted.
 func (c *machineDecision) finalize() Verdict {
@@ -102,7 +103,7 @@ func (c *machineDecision) timedSkip() Verdict {
 	reason, what, end := NodeMissing, "it has no Node left to drain", start.Add(stockFirst)
 	timeout, why := c.unreachableTimeout()
 	if c.node != nil {
-		start = latest(start, c.downSince())
+		start = when.Latest(start, c.downSince())
 	}
 	switch {
 	case c.inStorm().State != "" && !c.knownStopped():
@@ -113,7 +114,7 @@ func (c *machineDecision) timedSkip() Verdict {
 	default:
 		// A stopped instance is not waiting for a network to come back, so a storm changes nothing for it.
 		if !c.knownStopped() && !c.approved {
-			start = latest(start, c.stormEnd())
+			start = when.Latest(start, c.stormEnd())
 		}
 		reason, what, end = NodeDown, fmt.Sprintf("its drain gets %s while its Node is down%s", text.Duration(timeout), why), start.Add(timeout)
 	}
@@ -168,7 +169,7 @@ func (c *machineDecision) afterDrain() Verdict {
 	default:
 		step = "the finalizer " + text.List(m.Finalizers, 3)
 	}
-	since := latest(m.Deleted, m.DrainedSince)
+	since := when.Latest(m.Deleted, m.DrainedSince)
 	if c.now.Before(since.Add(stuckAfter)) {
 		return wait(Deleting, "its deletion waits for %s", step).revisit(since.Add(stuckAfter))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // untouchable objects to any write at all, even an annotation.
@@ -84,10 +85,10 @@ func (c *situation) nodeNotDown() Verdict {
 
 // tooSoon rides out a passing glitch, and gives the watches and the cloud time to contradict it.
 func (c *situation) tooSoon() Verdict {
-	since := latest(Earliest(c.LostSince, c.now), c.Storm.Ended)
+	since := when.Latest(when.Earliest(c.LostSince, c.now), c.Storm.Ended)
 	if c.OneLook {
 		// One look cannot tell how long it has seemed lost, unless the provider has dated it.
-		since = latest(c.now.Add(-c.Config.Repair.Delay), c.machine.MissingSince)
+		since = when.Latest(c.now.Add(-c.Config.Repair.Delay), c.machine.MissingSince)
 	}
 	due := since.Add(c.Config.Repair.Delay)
 	if !c.now.Before(due) {
@@ -107,12 +108,12 @@ func (c *machineDecision) pausedCheck() *fleet.HealthCheck {
 
 // graceEnd is when an instance that may only be rebooting has had its time, counted from the last news of it.
 func (c *situation) graceEnd() time.Time {
-	since := latest(c.accused.failed, c.Storm.Ended)
+	since := when.Latest(c.accused.failed, c.Storm.Ended)
 	switch {
 	case c.node != nil:
-		since = latest(since, c.downSince())
+		since = when.Latest(since, c.downSince())
 	case !c.OneLook:
-		since = latest(since, c.LostSince) // Nothing dates the removal of a Node.
+		since = when.Latest(since, c.LostSince) // Nothing dates the removal of a Node.
 	}
 	return since.Add(c.rebootGrace())
 }

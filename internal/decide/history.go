@@ -8,8 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // stableAfter is how long a replacement must stay alive to reset the backoff.
@@ -59,14 +61,14 @@ func historyOf(f *fleet.Fleet, set types.UID, c config.Config) History {
 	h := History{Cluster: f.Deletions(), Pool: f.DeletionsIn(set), JoinTimeout: c.Repair.JoinTimeout}
 	var since time.Time
 	for _, r := range h.Pool {
-		since = Earliest(since, r.Created)
+		since = when.Earliest(since, r.Created)
 	}
 	if since.IsZero() {
 		return h
 	}
 	for m := range f.MachinesOf(set) {
 		if !m.Created.Before(since) {
-			h.Newcomers = append(h.Newcomers, Newcomer{m, f.NodeOf(m)})
+			h.Newcomers = append(h.Newcomers, Newcomer{m, assess.OwnNode(f, m)})
 		}
 	}
 	return h
@@ -157,11 +159,11 @@ func (h History) reset(now time.Time) (last, next time.Time) {
 		if n.Node == nil || n.Node.Unreachable() || n.failed() {
 			continue
 		}
-		if proven := latest(n.Node.Created, n.Node.Ready().Since).Add(stableAfter); now.Before(proven) {
-			next = Earliest(next, proven)
+		if proven := when.Latest(n.Node.Created, n.Node.Ready().Since).Add(stableAfter); now.Before(proven) {
+			next = when.Earliest(next, proven)
 		} else {
 			// Counted from when it joined, so that an old Node's reboot does not reset a later backoff.
-			last = latest(last, n.Node.Created.Add(stableAfter))
+			last = when.Latest(last, n.Node.Created.Add(stableAfter))
 		}
 	}
 	return last, next

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -59,7 +60,7 @@ func (l *LeaseReads) AddLate(n *fleet.Node, late fleet.LateLease) {
 	case l.readAt.IsZero() || l.version != late.Version && l.readAt.Before(late.Since):
 		l.Add(n, late.Version, late.Since, late.Since)
 	case l.version == late.Version:
-		l.stillSince = Earliest(l.stillSince, late.Since)
+		l.stillSince = when.Earliest(l.stillSince, late.Since)
 	}
 }
 
@@ -108,7 +109,7 @@ func (c *situation) life() Life { return c.LifeOf(c.node) }
 // downSince is the last sign of life of a Node that is down.
 func (c *situation) downSince() time.Time {
 	if c.Lease.areOf(c.node) && (c.Lease.renewed || !c.node.Unreachable()) {
-		return latest(c.node.Ready().Since, c.Lease.stillSince)
+		return when.Latest(c.node.Ready().Since, c.Lease.stillSince)
 	}
 	return c.node.Ready().Since
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/retry"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 func (c *machineDecision) limitReached() Verdict {
@@ -91,7 +92,7 @@ func (c *machineDecision) hourlyLimit() Verdict {
 	if len(cluster) < limit || len(pool) == 0 {
 		return Verdict{}
 	}
-	end := Earliest(cluster[len(cluster)-limit].At(), pool[len(pool)-1].At()).Add(time.Hour)
+	end := when.Earliest(cluster[len(cluster)-limit].At(), pool[len(pool)-1].At()).Add(time.Hour)
 	return hold(HourlyLimit, "the limit of %s an hour (repair.maxPerHour) is reached", text.Count(limit, "deletion")).until(end)
 }
 

@@ -3,6 +3,7 @@ package decide
 import (
 	"time"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -20,8 +21,8 @@ type MachineFacts struct {
 	// Namesake is a Node that may be the Machine's by name or address, but that does not have its instance id.
 	Namesake *fleet.Node
 	Checks   []*fleet.HealthCheck
-	// CheckDue is when one of them finds the Machine due; zero if none will.
-	CheckDue time.Time
+	// Forecast is what they will do about it.
+	Forecast assess.Forecast
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
 	History   History
@@ -40,9 +41,8 @@ func TroubledMachines(f *fleet.Fleet) []string {
 
 // troubled is a quick test that passes over the Machines about which Decide has nothing to say.
 func troubled(f *fleet.Fleet, m *fleet.Machine) bool {
-	n := f.NodeOf(m)
-	return m.Approval != nil || n == nil || n.Unreachable() || m.Deleting() || m.Failed() || m.NodeRef != "" && m.NodeRef != n.Name ||
-		f.Late(n.Name) != fleet.LateLease{} || f.State().Instances[m.Instance()].Proof != "" || len(config.MalformedAnnotations(m.Annotations)) > 0
+	return assess.Troubled(f, m) || m.Approval != nil || len(config.MalformedAnnotations(m.Annotations)) > 0 ||
+		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || f.State().Instances[m.Instance()].Proof != ""
 }
 
 // GatherMachine returns the facts of the named Machine, or nil if it is gone or untroubled.
@@ -57,9 +57,10 @@ func GatherMachine(f *fleet.Fleet, name string) *MachineFacts {
 // FactsOf gathers the facts around any Machine, which may be newer than the fleet's own version of it.
 func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
 	facts := &MachineFacts{Surroundings: surroundingsOfMachine(f, m), Machine: m, Checks: f.Covering(m.Labels)}
-	facts.Node, facts.Namesake = SortNodes(m, append(f.NodesThatMayBe(m), f.NodeOf(m))...)
-	facts.History, facts.CheckDue = historyFor(f, m, facts.Storm, facts.Config), checkDue(f, facts.Checks, m)
-	facts.NodeCheck = f.NodeCheckOf(facts.Node)
+	facts.Node, facts.Namesake = assess.SortNodes(m, assess.Candidates(f, m)...)
+	facts.History = historyFor(f, m, facts.Storm, facts.Config)
+	facts.Forecast = assess.ForecastOf(f, m)
+	facts.NodeCheck = assess.NodeCheckOf(f, facts.Node)
 	return facts
 }
 
@@ -69,26 +70,6 @@ func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 	facts.FleetWide = fleetWide(from, f.Machine.Zone(), f.Machine.Instance())
 	facts.History = historyFor(from, f.Machine, facts.Storm, f.Config)
 	return &facts
-}
-
-// SortNodes picks a Machine's own Node and its namesake from candidates, which may be nil.
-// Of two own Nodes a reachable one wins.
-func SortNodes(m *fleet.Machine, candidates ...*fleet.Node) (own, namesake *fleet.Node) {
-	for _, n := range candidates {
-		switch {
-		case n == nil:
-		case n.ProviderID != "" && fleet.InstanceID(n.ProviderID) == fleet.InstanceID(m.ProviderID):
-			if own == nil || own.Unreachable() && !n.Unreachable() {
-				own = n
-			}
-		case m.MayBe(n) && (namesake == nil || n.Name < namesake.Name):
-			namesake = n
-		}
-	}
-	if own != nil && m.NodeRef == "" {
-		return own, nil
-	}
-	return own, namesake
 }
 
 // Subject implements Facts.

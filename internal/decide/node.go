@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -46,7 +47,7 @@ func TroubledNodes(f *fleet.Fleet, now time.Time) []string {
 	for m := range f.Machines.All() {
 		addIfDeleted(m.NodeRef)
 	}
-	for _, m := range f.Formers() {
+	for _, m := range f.RemovedMachines() {
 		addIfDeleted(m.NodeRef)
 	}
 	for _, r := range recentReleases(f, now) {
@@ -78,7 +79,7 @@ func recentReleases(f *fleet.Fleet, now time.Time) (found []*fleet.Repair) {
 // formerMachine is the Machine that last had a Node of this name, or nil. After a restart only a release that was begun
 // still tells of one.
 func formerMachine(f *fleet.Fleet, node string, now time.Time) *fleet.Machine {
-	if m := f.Former(node); m != nil {
+	if m := f.RemovedMachine(node); m != nil {
 		return m
 	}
 	records := slices.DeleteFunc(recentReleases(f, now), func(r *fleet.Repair) bool { return r.Spec.Node.Name != node })
@@ -127,7 +128,7 @@ func gatherOrphan(f *fleet.Fleet, namespace string, n *fleet.Node) *NodeFacts {
 	// A MachineSet names its Machines after itself, which may be all that still shows whose settings apply.
 	pool = cmp.Or(pool, facts.MachineName[:max(strings.LastIndexByte(facts.MachineName, '-'), 0)])
 	var labels map[string]string
-	if m := f.Former(n.Name); m != nil {
+	if m := f.RemovedMachine(n.Name); m != nil {
 		facts.Former, pool, labels = m, m.Set, m.Labels
 	}
 	facts.Surroundings = surroundingsOf(f, f.Sets.Get(pool), labels, n.Zone, instance)
@@ -148,7 +149,7 @@ func gatherDeletedNode(f *fleet.Fleet, name string, now time.Time) *NodeFacts {
 		facts.Former = formerMachine(f, name, now)
 	}
 	m := cmp.Or(facts.Machine, facts.Former)
-	if m == nil || m.ProviderID == "" || f.NodeOf(m) != nil || f.Nodes.Unreadable(name) != "" {
+	if m == nil || m.ProviderID == "" || assess.OwnNode(f, m) != nil || f.Nodes.Unreadable(name) != "" {
 		return nil
 	}
 	facts.Surroundings, facts.MachineName = surroundingsOfMachine(f, m), m.Name

@@ -8,6 +8,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // isAbout reports whether a record was made about a Node's instance while its Machine existed, and still stands.
@@ -72,7 +73,7 @@ func (c *nodeDecision) nodeDeleting() Verdict {
 func (c *nodeDecision) tooYoung() Verdict {
 	after := c.Config.Repair.OrphanNodeAfter
 	// The stock controller deletes the instance first and the Node second, so it gets the first try.
-	end := latest(c.downSince().Add(after), c.Storm.Ended.Add(after), drainStart(c.machine).Add(min(after, time.Minute)))
+	end := when.Latest(c.downSince().Add(after), c.Storm.Ended.Add(after), drainStart(c.machine).Add(min(after, time.Minute)))
 	if !c.now.Before(end) {
 		return Verdict{}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -61,7 +62,7 @@ func NoteReplacements(h History, now time.Time) (changes []StatusChange, next ti
 		status := r.Status
 		status.Replacement, status.BackoffCleared = landed[r], status.BackoffCleared || r.At().Before(reset)
 		if status.Replacement == nil {
-			next = Earliest(next, r.At().Add(h.JoinTimeout))
+			next = when.Earliest(next, r.At().Add(h.JoinTimeout))
 		}
 		if status != r.Status {
 			changes = append(changes, StatusChange{r, status})
@@ -95,7 +96,7 @@ func needed(f *fleet.Fleet, r *fleet.Repair, now time.Time) bool {
 	if m := f.Machines.Get(r.Spec.Machine.Name); m != nil && m.UID == r.Spec.Machine.UID {
 		return true
 	}
-	return len(slices.Collect(f.NodesOf(r.Spec.ProviderID))) > 0
+	return len(slices.Collect(f.NodesOf(r.Instance()))) > 0
 }
 
 // boundsStreak reports whether the backoff reads this record: the first and last of a streak, and the

@@ -9,6 +9,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -59,7 +60,7 @@ func (c *machineDecision) recovered() Verdict {
 // unheardOf covers wrong credentials that the provider and the cloud node controller share, so that both say "missing".
 // A cloud remembers an instance that it has just deleted.
 func (c *machineDecision) unheardOf() Verdict {
-	end := latest(c.machine.MissingSince, c.Storm.Ended).Add(c.rebootGrace())
+	end := when.Latest(c.machine.MissingSince, c.Storm.Ended).Add(c.rebootGrace())
 	if c.Cloud.State != cloud.NotFound || c.facts.neverJoined() || !c.now.Before(end) {
 		return Verdict{}
 	}

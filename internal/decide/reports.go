@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -21,7 +22,7 @@ func ReportUnreadable(u fleet.Unreadable) Verdict {
 // they join. Each has a new name, so no stock alert fires. The report ends as soon as the pool is whole.
 func ReportReplacementLoop(f *fleet.Fleet, set *fleet.MachineSet, now time.Time) Verdict {
 	failed := slices.DeleteFunc(lastHour(f.DeletionsIn(set.UID), now), func(r *fleet.Repair) bool { return !neverJoined(r) })
-	if len(failed) < loopLength || isWhole(f, set) {
+	if len(failed) < loopLength || assess.PoolOf(f, set).Joined >= set.Replicas {
 		return Verdict{}
 	}
 	var lastError string
@@ -42,13 +43,3 @@ func ReportReplacementLoop(f *fleet.Fleet, set *fleet.MachineSet, now time.Time)
 
 // neverJoined reports whether a record is of a Machine that had no Node.
 func neverJoined(r *fleet.Repair) bool { return r.Spec.Node.Name == "" }
-
-func isWhole(f *fleet.Fleet, set *fleet.MachineSet) bool {
-	joined := 0
-	for m := range f.MachinesOf(set.UID) {
-		if !m.Deleting() && (m.NodeRef != "" || f.NodeOf(m) != nil) {
-			joined++
-		}
-	}
-	return joined >= set.Replicas
-}

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // PolicyWait is how long a missing GuardPolicy is waited for before one is created: someone may be about to apply it.
@@ -42,7 +44,7 @@ func merge(known, more fleet.Evidence) fleet.Evidence {
 	if known.Contradiction == "" {
 		merged = more
 	}
-	merged.Proof, merged.Failed = cmp.Or(known.Proof, more.Proof), Earliest(known.Failed, more.Failed)
+	merged.Proof, merged.Failed = cmp.Or(known.Proof, more.Proof), when.Earliest(known.Failed, more.Failed)
 	return merged
 }
 
@@ -53,7 +55,7 @@ func NextState(f *fleet.Fleet, now time.Time) (*fleet.State, time.Time) {
 	var stormsAgain, evidenceAgain time.Time
 	next.Storms, stormsAgain = nextStorms(f, now)
 	next.Instances, evidenceAgain = nextEvidence(f, now)
-	again := Earliest(stormsAgain, evidenceAgain)
+	again := when.Earliest(stormsAgain, evidenceAgain)
 	if maps.Equal(next.Instances, f.State().Instances) && reflect.DeepEqual(next.Storms, f.State().Storms) {
 		return f.State(), again
 	}
@@ -67,12 +69,12 @@ func nextEvidence(f *fleet.Fleet, now time.Time) (instances map[string]fleet.Evi
 	// oldestClaim is the earliest time at which an instance that may yet be acted on was called missing.
 	oldestClaim := now
 	for m := range f.Machines.All() {
-		oldestClaim = Earliest(oldestClaim, m.MissingSince)
+		oldestClaim = when.Earliest(oldestClaim, m.MissingSince)
 		if m.FailedSince.IsZero() {
 			continue
 		}
 		var lastAlive time.Time
-		if n := f.NodeOf(m); n != nil && n.Unreachable() {
+		if n := assess.OwnNode(f, m); n != nil && n.Unreachable() {
 			lastAlive = n.Ready().Since
 		} else if n != nil {
 			lastAlive = now
@@ -87,10 +89,10 @@ func nextEvidence(f *fleet.Fleet, now time.Time) (instances map[string]fleet.Evi
 	}
 	for instance, e := range f.State().Instances {
 		e = merge(e, instances[instance])
-		m, n := f.ObjectsOf(instance)
+		m, n := assess.ObjectsOf(f, instance)
 		if end := e.CalledMissing.Add(discreditSpan); m != nil || n != nil || !oldestClaim.After(end) || discreditsAnOrphan(f, e) {
 			if instances[instance] = e; m == nil && n == nil && !now.After(end) {
-				next = Earliest(next, end.Add(time.Second))
+				next = when.Earliest(next, end.Add(time.Second))
 			}
 		}
 	}

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // removedCountsFor is how long a member still counts after its Machine has gone. Without it, skipping one drain would end
@@ -22,19 +24,39 @@ type StormFacts struct {
 	Ended time.Time
 }
 
+// unprovedWorkers leaves the instances that are proved gone out of the lost ones: no network will bring those back.
+var unprovedWorkers = fleet.Derive(func(f *fleet.Fleet) map[string]assess.Workers {
+	zones := maps.Clone(assess.WorkersByZone.Of(f))
+	for zone, w := range zones {
+		w.Lost = slices.DeleteFunc(slices.Clone(w.Lost), func(instance string) bool { return f.State().Instances[instance].Proof != "" })
+		zones[zone] = w
+	}
+	return zones
+}, fleet.KindMachine, fleet.KindNode, fleet.KindState)
+
+// StormZones names the zones that have a storm, and "" if the whole cluster has.
+func StormZones(f *fleet.Fleet) (zones []string) {
+	for _, s := range f.State().Storms {
+		if s.Ended.IsZero() {
+			zones = append(zones, s.Zone)
+		}
+	}
+	return zones
+}
+
 // stormsOver also finds a storm that has begun too lately to be in the State.
 func stormsOver(f *fleet.Fleet, zone, instance string) (facts StormFacts) {
 	for _, s := range f.State().Storms {
 		if _, member := s.Members[instance]; member {
-			facts.Ended = latest(facts.Ended, s.Ended)
+			facts.Ended = when.Latest(facts.Ended, s.Ended)
 		}
 		if s.Ended.IsZero() && (s.Zone == "" || s.Zone == zone) && facts.Ongoing == "" {
 			facts.Ongoing = describeStorm(len(s.Members), s.Workers, s.Zone)
 		}
 	}
-	limits, zones := f.Config().Repair, f.WorkersByZone()
+	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
 	for _, where := range []string{"", zone} {
-		if w := zones[where]; facts.Ongoing == "" && w != nil && isStorm(limits, len(w.Lost), w.Count) {
+		if w := zones[where]; facts.Ongoing == "" && isStorm(limits, len(w.Lost), w.Count) {
 			facts.Ongoing = describeStorm(len(w.Lost), w.Count, where)
 		}
 	}
@@ -56,13 +78,10 @@ func describeStorm(lost, workers int, zone string) string {
 
 // nextStorms begins, updates and ends the stored storms.
 func nextStorms(f *fleet.Fleet, now time.Time) (storms []fleet.Storm, next time.Time) {
-	limits, zones := f.Config().Repair, f.WorkersByZone()
+	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
 	var ongoing []string
 	for _, s := range f.State().Storms {
 		workers := zones[s.Zone]
-		if workers == nil {
-			workers = &fleet.Workers{}
-		}
 		s.Members = remainingMembers(f, s, workers.Lost, now)
 		if s.Ended.IsZero() {
 			lasts := isStorm(limits, len(s.Members), s.Workers) || isStorm(limits, len(workers.Lost), workers.Count)
@@ -74,7 +93,7 @@ func nextStorms(f *fleet.Fleet, now time.Time) (storms []fleet.Storm, next time.
 		}
 		for _, member := range s.Members {
 			if !member.Removed.IsZero() {
-				next = Earliest(next, member.Removed.Add(removedCountsFor))
+				next = when.Earliest(next, member.Removed.Add(removedCountsFor))
 			}
 		}
 		if len(s.Members) > 0 {
@@ -103,10 +122,10 @@ func remainingMembers(f *fleet.Fleet, s fleet.Storm, lost []string, now time.Tim
 		if _, stillLost := members[instance]; stillLost || f.State().Instances[instance].Proof != "" {
 			continue
 		}
-		m, n := f.ObjectsOf(instance)
+		m, n := assess.ObjectsOf(f, instance)
 		returned := n != nil && !n.Unreachable() || n == nil && m != nil && !m.Deleting()
 		// An ended storm matters only to what may still be acted on.
-		if removed := Earliest(member.Removed, now); !returned && (s.Ended.IsZero() || n != nil) && now.Before(removed.Add(removedCountsFor)) {
+		if removed := when.Earliest(member.Removed, now); !returned && (s.Ended.IsZero() || n != nil) && now.Before(removed.Add(removedCountsFor)) {
 			members[instance] = fleet.StormMember{Removed: removed}
 		}
 	}

@@ -4,8 +4,10 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -38,7 +40,7 @@ func stormDrainOf(f *fleet.Fleet, m *fleet.Machine) (d StormDrain) {
 
 func replacedInZone(f *fleet.Fleet, m *fleet.Machine) bool {
 	servesInZone := func(other *fleet.Machine) bool {
-		n := f.NodeOf(other)
+		n := assess.OwnNode(f, other)
 		return n != nil && !n.Unreachable() && other.Zone() == m.Zone()
 	}
 	kept, replacements := 0, 0
@@ -90,7 +92,7 @@ func (c *machineDecision) stormEnd() time.Time {
 	if noted && err != nil && c.Storm.Ended.IsZero() && c.Config.Repair.Mode != v1alpha1.RepairObserve {
 		return c.now
 	}
-	return latest(end, c.Storm.Ended)
+	return when.Latest(end, c.Storm.Ended)
 }
 
 // annotateStorm shows on the Machine too that a storm holds its drain, and when that storm ended.

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -71,7 +72,7 @@ func (c *machineDecision) whoElse() string {
 	if len(c.facts.Checks) == 0 {
 		return "No MachineHealthCheck covers it"
 	}
-	if c.facts.CheckDue.IsZero() {
+	if !c.facts.Forecast.Acts() && c.facts.Forecast.Outcome != assess.ShortCircuited {
 		return "MachineHealthCheck " + checkNames(c.facts.Checks) + " selects it, but will not act on it"
 	}
 	return "While the instance exists, it is up to MachineHealthCheck " + checkNames(c.facts.Checks)

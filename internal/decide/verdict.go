@@ -9,6 +9,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // State sorts verdicts. The zero value means that all is well.
@@ -68,7 +69,7 @@ func (v Verdict) until(t time.Time) Verdict {
 }
 
 func (v Verdict) revisit(t time.Time) Verdict {
-	v.Revisit = Earliest(v.Revisit, t)
+	v.Revisit = when.Earliest(v.Revisit, t)
 	return v
 }
 
@@ -123,25 +124,4 @@ func (c *situation) ifAllowed(v Verdict) Verdict {
 		}
 	}
 	return v
-}
-
-// Earliest ignores zero times.
-func Earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
-
-func latest(times ...time.Time) time.Time {
-	var last time.Time
-	for _, t := range times {
-		if t.After(last) {
-			last = t
-		}
-	}
-	return last
 }

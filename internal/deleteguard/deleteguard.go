@@ -12,6 +12,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/action"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -39,14 +40,11 @@ type Guard struct {
 // Judge takes the Machine as the API server has it. After an error the deletion must be let through.
 func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decide.Refusal, error) {
 	var facts *decide.MachineFacts
-	var check *fleet.HealthCheck
-	var why string
-	g.View.Read(func(f *fleet.Fleet) {
-		facts = decide.FactsOf(f, m)
-		check, why = findingCheck(f, facts)
-	})
+	g.View.Read(func(f *fleet.Fleet) { facts = decide.FactsOf(f, m) })
+	// Our watches may be behind the check's, so it is enough that a timeout runs.
+	byCheck := !facts.Forecast.Due.IsZero() && facts.Forecast.Outcome != assess.Paused
 	// Most deletions are scale-downs of healthy Machines, and cost no call.
-	if facts.Set == nil || m.Deleting() || check == nil && facts.CheckDelete(g.Clock.Now()).Rule == "" {
+	if facts.Set == nil || m.Deleting() || !byCheck && facts.CheckDelete(g.Clock.Now()).Rule == "" {
 		return decide.Refusal{}, nil
 	}
 	facts, scaleDown, err := g.current(ctx, facts)
@@ -55,21 +53,10 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	}
 	now := g.Clock.Now()
 	refusal := facts.CheckDelete(now)
-	if refusal.Stands() || dryRun || check == nil {
+	if refusal.Stands() || dryRun || !byCheck {
 		return refusal, nil
 	}
-	return refusal, g.record(ctx, facts.CheckDeleteRecord(check, why, now), now)
-}
-
-// findingCheck returns a health check that has a timeout running or run out for the Machine, or nil.
-func findingCheck(f *fleet.Fleet, facts *decide.MachineFacts) (first *fleet.HealthCheck, why string) {
-	var due time.Time
-	for _, h := range facts.Checks {
-		if o := f.StockOpinionOf(h, facts.Machine); !h.Check.Paused() && !o.Due.IsZero() && (first == nil || o.Due.Before(due)) {
-			first, why, due = h, o.Unhealthy, o.Due
-		}
-	}
-	return first, why
+	return refusal, g.record(ctx, facts.CheckDeleteRecord(now), now)
 }
 
 // current prefers live reads. If one fails, watches that have not stalled answer in its place: the stock controller
@@ -83,24 +70,11 @@ func (g *Guard) current(ctx context.Context, watched *decide.MachineFacts) (_ *d
 	}
 	g.View.Read(func(f *fleet.Fleet) {
 		if len(f.Stalled()) == 0 {
-			scaleDown, err = hasSurplus(f, watched.Set.Name), nil
+			set := f.Sets.Get(watched.Set.Name)
+			scaleDown, err = set == nil || set.Deleting || assess.PoolOf(f, set).Kept > set.Replicas, nil
 		}
 	})
 	return watched, scaleDown, err
-}
-
-func hasSurplus(f *fleet.Fleet, name string) bool {
-	set := f.Sets.Get(name)
-	if set == nil || set.Deleting {
-		return true
-	}
-	count := 0
-	for m := range f.MachinesOf(set.UID) {
-		if !m.Deleting() {
-			count++
-		}
-	}
-	return count > set.Replicas
 }
 
 // reread reads live all that another replica's watches could know better. A set that is gone or going counts as scaled down.
@@ -124,7 +98,7 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 			return nil, false, err
 		}
 	}
-	if facts.Node, facts.Namesake = decide.SortNodes(m, nodes...); facts.Node == nil && m.NodeRef == "" {
+	if facts.Node, facts.Namesake = assess.SortNodes(m, nodes...); facts.Node == nil && m.NodeRef == "" {
 		err = g.View.ReloadRepairs(func() (fleet.Listing[*fleet.Repair], error) { return g.API.Repairs(ctx) })
 	}
 	g.View.Read(func(f *fleet.Fleet) { watched = facts.WithLimits(f) })

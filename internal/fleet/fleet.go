@@ -2,16 +2,11 @@
 package fleet
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/machineguard/machineguard/policies"
 )
 
 // Fleet holds the facts. Any number of readers may share one, but not with a writer: see View.
@@ -33,21 +28,16 @@ type Fleet struct {
 	repairsByPool      index[*Repair]
 	repairsByInstance  index[*Repair]
 
-	// changes counts the changes that could alter a decision.
-	changes uint64
-
-	labelGroups        memo[[]*labelGroup]
-	workers            memo[map[string]*Workers]
-	misreports         memo[[]time.Time]
-	nodeNamesByAddress memo[map[string][]string]
-	deletions          memo[[]*Repair]
-	rules              memo[*policies.Fleet]
-	symptoms           memo[*symptoms]
+	// changes counts all that could alter a decision, and revisions counts them by kind.
+	changes   uint64
+	revisions map[string]uint64
+	// memos holds the value of each Derived.
+	memos sync.Map
 
 	ownState      *State
 	deletedPolicy *Policy
 	stalled       []string
-	former        []*Machine
+	removed       []*Machine
 	// late is keyed by the name of a Node.
 	late            map[string]LateLease
 	leasesForbidden bool
@@ -57,107 +47,44 @@ type Fleet struct {
 
 // New returns an empty Fleet.
 func New() *Fleet {
-	f := &Fleet{reserved: map[string]*Repair{}}
+	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}}
 	f.nodesByInstance.key = func(n *Node) string { return InstanceID(n.ProviderID) }
-	f.machinesByInstance.key = func(m *Machine) string { return m.Instance() }
+	f.machinesByInstance.key = (*Machine).Instance
 	f.machinesBySet.key = func(m *Machine) string { return string(m.SetUID) }
 	f.machinesByNode.key = func(m *Machine) string { return m.NodeRef }
 	f.repairsByInstance.key = (*Repair).Instance
 	f.repairsByPool.key = func(r *Repair) string { return string(r.Spec.Pool.UID) }
 
-	f.Machines.changed = func(old, m *Machine) {
-		f.machinesByInstance.move(old, m)
-		f.machinesBySet.move(old, m)
-		if f.machinesByNode.move(old, m); m == nil {
-			f.noteGone(old)
-		}
-		f.workers.forgetIf(old == nil || m == nil || reshaped(old, m) || old.NodeRef != m.NodeRef || !old.DrainedSince.Equal(m.DrainedSince))
-		f.changes++
-		f.regroupIf(old == nil || m == nil || reshaped(old, m))
-		f.rules.forgetIf(old != nil && m != nil && straysDiffer(old, m))
-		f.symptoms.forgetIf(true)
-	}
-	f.Nodes.changed = func(old, n *Node) {
-		if f.nodesByInstance.move(old, n); n != nil && (old == nil || old.UID != n.UID) {
-			f.noteNewNode(n)
-		}
-		f.nodeNamesByAddress.forgetIf(old == nil || n == nil || !slices.Equal(old.Addresses, n.Addresses))
-		f.workers.forgetIf(old == nil || n == nil || old.ProviderID != n.ProviderID || old.ControlPlane != n.ControlPlane || old.Unreachable() != n.Unreachable())
-		f.changes++
-		f.regroupIf(old != nil && old.ControlPlane || n != nil && n.ControlPlane)
-		f.rules.forgetIf(f.altersFindings(old, n))
-		f.symptoms.forgetIf(true)
-	}
-	f.Repairs.changed = func(old, r *Repair) {
-		f.repairsByPool.move(old, r)
-		f.repairsByInstance.move(old, r)
-		f.changes++
-		f.deletions.forgetIf(true)
-	}
-	f.Sets.changed = func(_, _ *MachineSet) { f.rejudge() }
-	f.Checks.changed = func(_, _ *HealthCheck) { f.rejudge() }
-	f.NodeChecks.changed = func(_, _ *NodeCheck) { f.rejudge() }
-	f.Policies.changed = f.policyChanged
-	f.States.changed = func(_, _ *StoredState) { f.stateChanged() }
-	noted := func() { f.changes++ }
-	f.Machines.noted, f.Nodes.noted, f.Sets.noted, f.Checks.noted = noted, noted, noted, noted
-	f.Repairs.noted, f.Policies.noted, f.States.noted = noted, noted, noted
+	f.Machines.join(f, KindMachine, f.machinesByInstance.move, f.machinesBySet.move, f.machinesByNode.move, f.rememberRemoved)
+	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken)
+	f.Repairs.join(f, KindRepair, f.repairsByPool.move, f.repairsByInstance.move)
+	f.Policies.join(f, KindPolicy, f.rememberDeletedPolicy)
+	f.Sets.join(f, KindMachineSet)
+	f.Checks.join(f, KindHealthCheck)
+	f.NodeChecks.join(f, KindNodeCheck)
+	f.States.join(f, KindState)
 	return f
 }
 
-func reshaped(old, m *Machine) bool {
-	return old.SetUID != m.SetUID || old.Set != m.Set || old.ControlPlane != m.ControlPlane || old.Deleting() != m.Deleting() ||
-		old.ProviderID != m.ProviderID || !maps.Equal(old.Labels, m.Labels)
-}
-
-// altersFindings reports whether a Node's change touches its stray annotations, or which pools a NodeHealthCheck covers.
-func (f *Fleet) altersFindings(old, n *Node) bool {
-	old, n = cmp.Or(old, &Node{}), cmp.Or(n, &Node{})
-	return !slices.Equal(old.Strays, n.Strays) || f.NodeChecks.Len() > 0 && (old.Labels != n.Labels || old.ProviderID != n.ProviderID)
-}
-
-// regroupIf is called after a change in which Machines the rules see, the costly part of their fleet to derive.
-func (f *Fleet) regroupIf(changed bool) {
-	f.labelGroups.forgetIf(changed)
-	f.rules.forgetIf(changed)
-}
-
-// rejudge is called after any other change that could alter a finding.
-func (f *Fleet) rejudge() {
+func (f *Fleet) changed(kind string) {
 	f.changes++
-	f.rules.forgetIf(true)
+	f.revisions[kind]++
 }
 
-// NodesOf returns the Nodes with an instance's id. There are two if its kubelet came back under a new name.
-func (f *Fleet) NodesOf(providerID string) iter.Seq[*Node] {
-	return f.nodesByInstance.find(InstanceID(providerID), &f.Nodes)
-}
-
-// NodeOf returns the Machine's Node, or nil. Of several, it prefers one that is reachable.
-func (f *Fleet) NodeOf(m *Machine) *Node { return f.bestNode(InstanceID(m.ProviderID), m.NodeRef) }
-
-func (f *Fleet) bestNode(instance, preferred string) (best *Node) {
-	for _, name := range f.nodesByInstance.names[instance] {
-		if n := f.Nodes.Get(name); best == nil || !n.Unreachable() || best.Unreachable() && n.Name == preferred {
-			best = n
-		}
-	}
-	return best
+// NodesOf returns the Nodes of what Machine.Instance names. There are two if its kubelet came back under a new name.
+func (f *Fleet) NodesOf(instance string) iter.Seq[*Node] {
+	return f.nodesByInstance.find(instance, &f.Nodes)
 }
 
 // MachineOf returns the Machine with the Node's instance id, or nil.
-func (f *Fleet) MachineOf(n *Node) *Machine { return f.machineWith(InstanceID(n.ProviderID)) }
+func (f *Fleet) MachineOf(n *Node) *Machine { return f.MachineWith(InstanceID(n.ProviderID)) }
 
-func (f *Fleet) machineWith(instance string) *Machine {
+// MachineWith returns the Machine of what Machine.Instance names, or nil.
+func (f *Fleet) MachineWith(instance string) *Machine {
 	if names := f.machinesByInstance.names[instance]; len(names) > 0 {
 		return f.Machines.Get(names[0])
 	}
 	return nil
-}
-
-// ObjectsOf returns the Machine and the Node of what Machine.Instance names. Either may be nil.
-func (f *Fleet) ObjectsOf(instance string) (*Machine, *Node) {
-	return f.machineWith(instance), f.bestNode(instance, "")
 }
 
 // SetOf returns the MachineSet that controls a Machine, or nil.
@@ -187,28 +114,4 @@ func (f *Fleet) Covering(labels map[string]string) []*HealthCheck {
 		}
 	}
 	return byName(found)
-}
-
-// memo keeps a value that is derived from the facts until they change. Readers may share it.
-type memo[T any] struct {
-	mu    sync.Mutex
-	valid bool
-	value T
-}
-
-func (m *memo[T]) get(derive func() T) T {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.valid {
-		m.valid, m.value = true, derive()
-	}
-	return m.value
-}
-
-// forgetIf needs no lock: a writer has the Fleet to itself.
-func (m *memo[T]) forgetIf(changed bool) {
-	if changed {
-		var none T
-		m.valid, m.value = false, none
-	}
 }

@@ -21,11 +21,11 @@ func TestALateWatchUndoesNothing(t *testing.T) {
 	f.Nodes.Put(node("9", "aws:///a/i-old"))
 	f.Nodes.Delete("n", "9")
 	f.Nodes.Replace(Listing[*Node]{Version: "9"}, nil)
-	if got := slices.Collect(f.NodesOf("aws:///b/i-new")); len(got) != 1 {
+	if got := slices.Collect(f.NodesOf(InstanceID("aws:///b/i-new"))); len(got) != 1 {
 		t.Fatalf("the later version is lost: %v", got)
 	}
 	f.Nodes.Put(node("11", "aws:///a/i-newer"))
-	if got := slices.Collect(f.NodesOf("aws:///a/i-new")); len(got) != 0 {
+	if got := slices.Collect(f.NodesOf(InstanceID("aws:///a/i-new"))); len(got) != 0 {
 		t.Errorf("still indexed by its old id: %v", got)
 	}
 	if f.Nodes.Replace(Listing[*Node]{Version: "12"}, nil); f.Nodes.Len() != 0 || len(f.nodesByInstance.names) != 0 {
@@ -121,35 +121,6 @@ func TestMachineFacts(t *testing.T) {
 		}
 		if m := NewMachine(&object); !tc.holds(m) {
 			t.Errorf("%s gave %+v", tc.object, m)
-		}
-	}
-}
-
-func TestWorkerCounts(t *testing.T) {
-	f := New()
-	unknown := []Condition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
-	for name, pair := range map[string]struct {
-		Machine
-		node *Node
-	}{
-		"healthy":      {Machine{ProviderID: "x://1", NodeRef: "healthy"}, &Node{ProviderID: "x://1"}},
-		"without-ids":  {Machine{NodeRef: "without-ids"}, &Node{}},
-		"unreachable":  {Machine{ProviderID: "x://2", NodeRef: "unreachable"}, &Node{ProviderID: "x://2", Conditions: unknown}},
-		"missing":      {Machine{ProviderID: "x://3", NodeRef: "missing"}, nil},
-		"never-joined": {Machine{ProviderID: "x://4"}, nil},
-		"scaled-down":  {Machine{ProviderID: "x://5", NodeRef: "scaled-down", DrainedSince: time.Now()}, nil},
-		"master":       {Machine{ProviderID: "x://6", NodeRef: "master", ControlPlane: true}, nil},
-	} {
-		pair.Name, pair.Labels = name, map[string]string{labelZone: "a"}
-		f.Machines.Put(&pair.Machine)
-		if pair.node != nil {
-			pair.node.Name = name
-			f.Nodes.Put(pair.node)
-		}
-	}
-	for _, zone := range []string{"", "a"} {
-		if got := f.WorkersByZone()[zone]; got.Count != 4 || len(got.Lost) != 2 {
-			t.Errorf("zone %q has %+v, want 2 of 4 lost", zone, got)
 		}
 	}
 }

@@ -90,7 +90,7 @@ type Machine struct {
 // NewMachine extracts the facts.
 func NewMachine(in *machinev1.Machine) *Machine {
 	m := &Machine{
-		Meta:              newMeta(in),
+		Meta:              MetaOf(in),
 		Namespace:         intern(in.Namespace),
 		Approval:          approvalOf(in),
 		Labels:            internLabels(in.Labels),

@@ -50,7 +50,7 @@ func NewMachineSet(in *machinev1.MachineSet) *MachineSet {
 	// The template was decoded from JSON, so it encodes.
 	template, _ := json.Marshal(in.Spec.Template)
 	s := &MachineSet{
-		Meta:             newMeta(in),
+		Meta:             MetaOf(in),
 		Replicas:         int(ptr.Deref(in.Spec.Replicas, 1)),
 		Selector:         selector,
 		TemplateLabels:   in.Spec.Template.Labels,

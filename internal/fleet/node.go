@@ -51,7 +51,7 @@ type Condition struct {
 // NewNode extracts the facts.
 func NewNode(in *corev1.Node) *Node {
 	n := &Node{
-		Meta:         newMeta(in),
+		Meta:         MetaOf(in),
 		Created:      in.CreationTimestamp.Time,
 		ProviderID:   in.Spec.ProviderID,
 		Machine:      in.Annotations["machine.openshift.io/machine"],
@@ -111,3 +111,13 @@ func InstanceID(providerID string) string {
 }
 
 func intern[S ~string](s S) S { return unique.Make(s).Value() }
+
+// addresses lists the distinct ones, apart from the object's own name.
+func addresses(name string, all []corev1.NodeAddress) (found []string) {
+	for _, a := range all {
+		if a.Address != "" && a.Address != name && !slices.Contains(found, a.Address) {
+			found = append(found, a.Address)
+		}
+	}
+	return found
+}

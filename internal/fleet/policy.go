@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"reflect"
-	"slices"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
@@ -21,7 +19,7 @@ type Policy struct {
 
 // NewPolicy extracts the facts.
 func NewPolicy(in *v1alpha1.GuardPolicy) *Policy {
-	return &Policy{Meta: newMeta(in), Generation: in.Generation, Spec: in.Spec, Config: resolve(in.Spec, config.ReadHandsOff(in.Annotations)), Status: in.Status,
+	return &Policy{Meta: MetaOf(in), Generation: in.Generation, Spec: in.Spec, Config: resolve(in.Spec, config.ReadHandsOff(in.Annotations)), Status: in.Status,
 		Strays: config.StrayAnnotations(KindPolicy, in.Annotations)}
 }
 
@@ -71,12 +69,9 @@ func (f *Fleet) LabelsOf(set *MachineSet) map[string]string {
 	return oldest.Labels
 }
 
-func (f *Fleet) policyChanged(old, p *Policy) {
-	f.changes++
-	if f.deletedPolicy = nil; p == nil && !f.Policies.inDoubt {
+func (f *Fleet) rememberDeletedPolicy(old, p *Policy) {
+	f.deletedPolicy = nil
+	if p == nil && !f.Policies.inDoubt {
 		f.deletedPolicy = old
 	}
-	// Most changes are our own writes of the status, which no rule reads.
-	f.rules.forgetIf(old == nil || p == nil || !reflect.DeepEqual(old.Config.Admission, p.Config.Admission) ||
-		!reflect.DeepEqual(old.Spec.Pools, p.Spec.Pools) || !slices.Equal(old.Strays, p.Strays))
 }

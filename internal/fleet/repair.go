@@ -21,7 +21,7 @@ type Repair struct {
 
 // NewRepair extracts the facts.
 func NewRepair(in *v1alpha1.Repair) *Repair {
-	return &Repair{Meta: newMeta(in), Created: in.CreationTimestamp.Time, Spec: in.Spec, Status: in.Status}
+	return &Repair{Meta: MetaOf(in), Created: in.CreationTimestamp.Time, Spec: in.Spec, Status: in.Status}
 }
 
 // At is when the action was done or, failing that, recorded.
@@ -58,15 +58,22 @@ func (r *Repair) Counts() bool {
 	return (r.Spec.Action == v1alpha1.ActionDeleteMachine || r.ByHealthCheck()) && r.UnderWay()
 }
 
+var storedDeletions = Derive(func(f *Fleet) []*Repair { return counting(slices.Collect(f.Repairs.All()), ownDeletion) }, KindRepair)
+
+func ownDeletion(r *Repair) bool { return r.Counts() && !r.ByHealthCheck() }
+
 // Deletions returns our own deletions in the whole cluster that count, oldest first. The slice is shared.
 func (f *Fleet) Deletions() []*Repair {
-	return f.deletions.get(func() []*Repair { return counting(f.UnderWay(v1alpha1.ActionDeleteMachine)) })
+	if unwritten := f.unwritten(); len(unwritten) > 0 {
+		return counting(append(unwritten, storedDeletions.Of(f)...), ownDeletion)
+	}
+	return storedDeletions.Of(f)
 }
 
 // DeletionsIn returns a MachineSet's Repairs that count, oldest first.
 func (f *Fleet) DeletionsIn(set types.UID) []*Repair {
 	unwritten := slices.DeleteFunc(f.unwritten(), func(r *Repair) bool { return r.Spec.Pool.UID != set })
-	all := counting(slices.AppendSeq(unwritten, f.repairsByPool.find(string(set), &f.Repairs)))
+	all := counting(slices.AppendSeq(unwritten, f.repairsByPool.find(string(set), &f.Repairs)), (*Repair).Counts)
 	if !slices.ContainsFunc(all, (*Repair).ByHealthCheck) {
 		return all
 	}
@@ -101,17 +108,15 @@ func (f *Fleet) Reserve(r *Repair) bool {
 		return false
 	}
 	f.reserved[r.Name] = r
-	f.deletions.forgetIf(true)
 	return true
 }
 
-// Release ends a reservation.
-func (f *Fleet) Release(name string) {
+// Unreserve ends a reservation.
+func (f *Fleet) Unreserve(name string) {
 	if f.isUnwritten(f.reserved[name]) {
 		f.changes++ // It may have held another repair back.
 	}
 	delete(f.reserved, name)
-	f.deletions.forgetIf(true)
 }
 
 func (f *Fleet) unwritten() (found []*Repair) {
@@ -128,8 +133,8 @@ func (f *Fleet) isUnwritten(r *Repair) bool {
 	return r.UnderWay() && (stored == nil || !stored.UnderWay())
 }
 
-func counting(all []*Repair) []*Repair {
-	all = slices.DeleteFunc(all, func(r *Repair) bool { return !r.Counts() })
+func counting(all []*Repair, counts func(*Repair) bool) []*Repair {
+	all = slices.DeleteFunc(all, func(r *Repair) bool { return !counts(r) })
 	slices.SortFunc(all, Older)
 	return all
 }

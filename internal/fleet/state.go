@@ -81,7 +81,7 @@ func NewStoredState(in *corev1.ConfigMap) *StoredState {
 	if json.Unmarshal([]byte(in.Data[StateKey]), &state) != nil {
 		state = State{}
 	}
-	return &StoredState{newMeta(in), &state}
+	return &StoredState{MetaOf(in), &state}
 }
 
 var noState = &State{}
@@ -101,26 +101,19 @@ func (f *Fleet) State() *State {
 func (f *Fleet) SetState(s *State) {
 	if f.ownState != s {
 		f.ownState = s
-		f.stateChanged()
+		f.changed(KindState)
 	}
 }
 
-func (f *Fleet) stateChanged() {
-	f.changes++
-	f.workers.forgetIf(true)
-	f.misreports.forgetIf(true)
-	f.rules.forgetIf(f.Policy() == nil)
-}
-
 // Misreports returns, in order, the times at which the provider called an instance missing that was not. The slice is shared.
-func (f *Fleet) Misreports() []time.Time {
-	return f.misreports.get(func() (times []time.Time) {
-		for _, e := range f.State().Instances {
-			if !e.CalledMissing.IsZero() {
-				times = append(times, e.CalledMissing)
-			}
+func (f *Fleet) Misreports() []time.Time { return misreports.Of(f) }
+
+var misreports = Derive(func(f *Fleet) (times []time.Time) {
+	for _, e := range f.State().Instances {
+		if !e.CalledMissing.IsZero() {
+			times = append(times, e.CalledMissing)
 		}
-		slices.SortFunc(times, time.Time.Compare)
-		return times
-	})
-}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times
+}, KindState)

@@ -25,9 +25,10 @@ const (
 	KindMachineSet  = "MachineSet"
 	KindNode        = "Node"
 	KindHealthCheck = "MachineHealthCheck"
+	KindNodeCheck   = "NodeHealthCheck"
 	KindRepair      = "Repair"
 	KindPolicy      = "GuardPolicy"
-	kindConfigMap   = "ConfigMap"
+	KindState       = "ConfigMap"
 )
 
 // Ref is an object's Meta with its kind.
@@ -36,26 +37,39 @@ type Ref struct {
 	Meta
 }
 
-func newMeta(o metav1.Object) Meta { return Meta{o.GetName(), o.GetUID(), o.GetResourceVersion()} }
+// MetaOf extracts it.
+func MetaOf(o metav1.Object) Meta { return Meta{o.GetName(), o.GetUID(), o.GetResourceVersion()} }
 
 func (m *Meta) meta() *Meta { return m }
 
-// fact is a pointer to a struct that embeds Meta.
-type fact interface {
+// Fact is a pointer to a struct that embeds Meta.
+type Fact interface {
 	comparable
 	meta() *Meta
 }
 
 // Table holds the facts of one kind, by name.
-type Table[T fact] struct {
+type Table[T Fact] struct {
 	rows map[string]T
-	// changed gets nil for the side on which the object does not exist.
-	changed func(old, current T)
-	// unreadable holds the objects that have no row because they cannot be decoded. noted is called when it changes.
+	// unreadable holds the objects that have no row because they cannot be decoded.
 	unreadable map[string]Unreadable
-	noted      func()
+	fleet      *Fleet
+	kind       string
+	// followers are told of each change, with nil for the side on which the object does not exist.
+	followers []func(old, current T)
 	// inDoubt is true while rows are removed for another reason than a deletion that a watch saw.
 	inDoubt bool
+}
+
+func (t *Table[T]) join(f *Fleet, kind string, followers ...func(old, current T)) {
+	*t = Table[T]{rows: map[string]T{}, unreadable: map[string]Unreadable{}, fleet: f, kind: kind, followers: followers}
+}
+
+func (t *Table[T]) changed(old, current T) {
+	t.fleet.changed(t.kind)
+	for _, follow := range t.followers {
+		follow(old, current)
+	}
 }
 
 // Get returns the named fact, or nil.
@@ -92,9 +106,6 @@ func (t *Table[T]) store(row T) {
 	name := row.meta().Name
 	t.clearUnreadable(name)
 	old, known := t.rows[name]
-	if t.rows == nil {
-		t.rows = map[string]T{}
-	}
 	t.rows[name] = row
 	if !known || !sameFacts(old, row) {
 		t.changed(old, row)
@@ -106,17 +117,14 @@ func (t *Table[T]) PutUnreadable(u Unreadable) {
 	defer func(was bool) { t.inDoubt = was }(t.inDoubt)
 	t.inDoubt = true
 	t.Delete(u.Name, "")
-	if t.unreadable == nil {
-		t.unreadable = map[string]Unreadable{}
-	}
 	t.unreadable[u.Name] = u
-	t.noted()
+	t.fleet.changed(t.kind)
 }
 
 func (t *Table[T]) clearUnreadable(name string) {
 	if _, was := t.unreadable[name]; was {
 		delete(t.unreadable, name)
-		t.noted()
+		t.fleet.changed(t.kind)
 	}
 }
 
@@ -133,7 +141,7 @@ func (t *Table[T]) Delete(name, asOf string) {
 }
 
 // Listing is all the objects of a kind.
-type Listing[T fact] struct {
+type Listing[T Fact] struct {
 	Rows       []T
 	Unreadable []Unreadable
 	// Version is the list's resourceVersion.
@@ -141,7 +149,7 @@ type Listing[T fact] struct {
 }
 
 // Snapshot is a Table's rows at one moment.
-type Snapshot[T fact] map[string]T
+type Snapshot[T Fact] map[string]T
 
 // Snapshot is to be taken before a list begins, for Replace.
 func (t *Table[T]) Snapshot() Snapshot[T] { return maps.Clone(t.rows) }
@@ -154,7 +162,8 @@ func (t *Table[T]) Replace(listing Listing[T], before Snapshot[T]) {
 	listed := make(map[string]bool, len(listing.Rows))
 	for _, row := range listing.Rows {
 		name := row.meta().Name
-		if listed[name] = true; t.rows[name] == before[name] {
+		listed[name] = true
+		if t.rows[name] == before[name] {
 			t.store(row)
 		} else {
 			t.Put(row)
@@ -174,7 +183,7 @@ func (t *Table[T]) Replace(listing Listing[T], before Snapshot[T]) {
 }
 
 // sameFacts ignores the resourceVersion, so that a heartbeat wakes nobody.
-func sameFacts[T fact](a, b T) bool {
+func sameFacts[T Fact](a, b T) bool {
 	clone := reflect.New(reflect.TypeOf(b).Elem())
 	clone.Elem().Set(reflect.ValueOf(b).Elem())
 	c := clone.Interface().(T)
@@ -190,13 +199,13 @@ func later(a, b string) bool {
 	return err == nil && order > 0
 }
 
-func byName[T fact](rows []T) []T {
+func byName[T Fact](rows []T) []T {
 	slices.SortFunc(rows, func(a, b T) int { return cmp.Compare(a.meta().Name, b.meta().Name) })
 	return rows
 }
 
 // index finds the names in a Table by another key. The empty key finds nothing.
-type index[T fact] struct {
+type index[T Fact] struct {
 	key   func(T) string
 	names map[string][]string
 }

@@ -4,21 +4,23 @@ import "sync"
 
 // View guards a Fleet that watches keep current.
 type View struct {
-	mu    sync.RWMutex
-	fleet *Fleet
-	// listed has the kinds that have been listed.
-	listed         map[string]bool
+	mu             sync.RWMutex
+	fleet          *Fleet
 	synced, admits chan struct{}
-	leasesNeeded   chan struct{}
 	subscribers    []chan struct{}
 }
 
 // NewView guards a Fleet that is already filled.
 func NewView(f *Fleet) *View {
-	v := &View{fleet: f, synced: make(chan struct{}), leasesNeeded: make(chan struct{})}
-	v.admits = v.synced
-	close(v.synced)
+	v := NewEmptyView()
+	v.fleet = f
+	v.SetListed(true)
 	return v
+}
+
+// NewEmptyView guards a Fleet that has yet to be listed.
+func NewEmptyView() *View {
+	return &View{fleet: New(), synced: make(chan struct{}), admits: make(chan struct{})}
 }
 
 // Read calls read with the Fleet held still. Facts may be kept afterwards; the Fleet may not.
@@ -62,21 +64,11 @@ func (v *View) Synced() <-chan struct{} { return v.synced }
 // it has to stand in for the GuardPolicy.
 func (v *View) CanAdmit() <-chan struct{} { return v.admits }
 
-// noteListed is called with the Fleet held.
-func (v *View) noteListed(kind string) {
-	v.listed[kind] = true
-	lacking := len(kinds) - len(v.listed)
-	if lacking == 0 {
+// SetListed says that enough has been listed for admission, and whether all has. Call it from within a Write.
+func (v *View) SetListed(all bool) {
+	closeOnce(v.admits)
+	if all {
 		closeOnce(v.synced)
-	}
-	if !v.listed[KindRepair] {
-		lacking--
-	}
-	if !v.listed[kindConfigMap] && v.fleet.Policy() != nil {
-		lacking--
-	}
-	if lacking == 0 {
-		closeOnce(v.admits)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // warmUp is how long a new leader may need to find a hold again: it reads Leases twice, and gives the cloud a minute.
@@ -25,7 +26,7 @@ func (r *Recorder) noteStanding(k key, found []sighting, now time.Time) {
 		if len(found) == 0 {
 			return
 		}
-		found[0].at = latestOf(found[0].at, ended)
+		found[0].at = when.Latest(found[0].at, ended)
 		// Another Machine's fault has a time to heal of its own.
 		same := k.entryType != v1alpha1.EntryFault || slices.ContainsFunc(found, func(s sighting) bool { return e.counted[s.object.Name] })
 		if !same || found[0].at.Sub(ended) >= rejoinWithin {
@@ -63,7 +64,7 @@ func (r *Recorder) noteMoments(k key, found []sighting, now time.Time) {
 				return
 			}
 		}
-		e.spec.Began, e.spec.Last = stamp(decide.Earliest(e.spec.Began.Time, s.at)), stamp(latestOf(e.finished(), s.at))
+		e.spec.Began, e.spec.Last = stamp(when.Earliest(e.spec.Began.Time, s.at)), stamp(when.Latest(e.finished(), s.at))
 		e.count(s)
 		e.spec.ObjectCount++
 	}
@@ -130,7 +131,7 @@ func (r *Recorder) endUnsighted(standing sightings, f *fleet.Fleet, now time.Tim
 		switch {
 		case !e.standing() || standing[e.key] != nil:
 		case hold && e.inherited && now.Before(warm) && mayBeHeld(f, e):
-			r.again = decide.Earliest(r.again, warm)
+			r.again = when.Earliest(r.again, warm)
 		case hold && !e.stored && now.Sub(e.spec.Began.Time) < settleTime:
 			r.drop(e)
 		default:
@@ -150,9 +151,9 @@ func mayBeHeld(f *fleet.Fleet, e *entry) bool {
 }
 
 func (e *entry) end(at, now time.Time) {
-	e.spec.Ended, e.spec.EndUnseen, e.changed = new(stamp(latestOf(at, e.spec.Last.Time))), e.inherited, true
+	e.spec.Ended, e.spec.EndUnseen, e.changed = new(stamp(when.Latest(at, e.spec.Last.Time))), e.inherited, true
 	if e.spec.Times == 1 {
 		// Someone is about to write the report. What flaps waits for its turn.
-		e.due = decide.Earliest(e.due, now)
+		e.due = when.Earliest(e.due, now)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // The reasons of the policy's entries.
@@ -63,12 +64,12 @@ func (r *Recorder) SeePolicy(p *v1alpha1.GuardPolicy, unwatched bool, now time.T
 
 	e := last
 	if flood := len(all) >= floodAfter && now.Sub(all[len(all)-floodAfter].finished()) < rejoinWithin; flood || last.spec.Times > 1 && now.Sub(last.finished()) < rejoinWithin {
-		e.spec.Times, e.spec.Last, e.changed = e.spec.Times+1, stamp(latestOf(at, last.finished())), true
+		e.spec.Times, e.spec.Last, e.changed = e.spec.Times+1, stamp(when.Latest(at, last.finished())), true
 		managers = append(strings.Split(e.spec.User, ", "), managers...)
 		changes = append(slices.DeleteFunc(e.spec.Details, func(c string) bool { return slices.Contains(changes, c) }), changes...)
 		changes = changes[max(len(changes)-changesKept, 0):]
 	} else if e = r.begin(key{entryType: v1alpha1.EntryPolicy, reason: reason, kind: fleet.KindPolicy},
-		latestOf(at, last.finished().Add(time.Second)), message); e == nil { // The next leader orders them by their time.
+		when.Latest(at, last.finished().Add(time.Second)), message); e == nil { // The next leader orders them by their time.
 		return
 	}
 	if len(changes) > changesKept {
@@ -145,7 +146,7 @@ func managersOf(p *v1alpha1.GuardPolicy, paths []string) (managers []string, wro
 			owned := strings.TrimPrefix(strings.ReplaceAll(field, ".f:", "."), ".")
 			// A list is owned as a whole.
 			if slices.ContainsFunc(paths, func(path string) bool { return path == owned || strings.HasPrefix(path, owned+"[") }) {
-				managers, wrote = append(managers, text.Plain(m.Manager)), latestOf(wrote, m.Time.Time)
+				managers, wrote = append(managers, text.Plain(m.Manager)), when.Latest(wrote, m.Time.Time)
 			}
 		}
 	}

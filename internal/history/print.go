@@ -11,6 +11,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -171,7 +172,7 @@ func (g group) headline(asked string) (label, line string) {
 // sum gives the latest end, whether it was seen, and how often the most repeated event came.
 func (g group) sum() (all Event) {
 	for _, e := range g {
-		all.Last, all.Times = latestOf(all.Last, e.end()), max(all.Times, e.Times)
+		all.Last, all.Times = when.Latest(all.Last, e.end()), max(all.Times, e.Times)
 		all.Standing, all.EndUnseen = all.Standing || e.Standing, all.EndUnseen || e.EndUnseen
 	}
 	return all

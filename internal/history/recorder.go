@@ -13,7 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 	// namesKept bounds an entry's objects and pools.
 	namesKept = 50
 
-	// settleTime is how long a hold or a missing Node must last. Less can be one watch running ahead of another.
-	settleTime = 5 * time.Second
+	// settleTime is how long a hold must last.
+	settleTime = assess.SettleTime
 	// rejoinWithin is how soon something must come again to share the entry of its last time.
 	rejoinWithin = 10 * time.Minute
 	// The wait between two writes of one entry doubles from firstWait to longestWait.
@@ -173,7 +174,7 @@ func (r *Recorder) Flush(store Store, now time.Time, limit int) (time.Time, erro
 	slices.SortFunc(owed, func(a, b *entry) int { return cmp.Or(a.due.Compare(b.due), a.spec.Began.Compare(b.spec.Began.Time)) })
 	for _, e := range owed {
 		if limit--; limit < 0 || now.Before(e.due) {
-			return decide.Earliest(r.again, latestOf(e.due, now)), nil
+			return when.Earliest(r.again, when.Latest(e.due, now)), nil
 		}
 		if now.Sub(e.due) > longestWait {
 			e.wait = firstWait
@@ -188,12 +189,5 @@ func (r *Recorder) Flush(store Store, now time.Time, limit int) (time.Time, erro
 	if len(r.surplus) > 0 {
 		return now, nil
 	}
-	return decide.Earliest(r.again, now.Add(time.Hour)), nil
-}
-
-func latestOf(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return when.Earliest(r.again, now.Add(time.Hour)), nil
 }

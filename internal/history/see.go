@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // sighting is one object's part in an entry.
@@ -101,7 +103,7 @@ func sightStorms(into sightings, f *fleet.Fleet) {
 		k := key{entryType: v1alpha1.EntryStorm, kind: fleet.KindMachine, where: storm.Zone}
 		for instance := range storm.Members {
 			s := sighting{message: "it had " + text.Count(storm.Workers, "worker"), at: storm.Began}
-			if m, _ := f.ObjectsOf(instance); m != nil {
+			if m, _ := assess.ObjectsOf(f, instance); m != nil {
 				s.object, s.pool = objectOf(m), m.Set
 			}
 			into[k] = append(into[k], s)
@@ -114,7 +116,7 @@ func sightDeletions(into sightings, f *fleet.Fleet, troubles []*trouble) {
 	recorded := map[string]time.Time{}
 	for repair := range f.Repairs.All() {
 		if name := repair.Spec.Machine.Name; repair.Counts() {
-			recorded[name] = latestOf(recorded[name], repair.At())
+			recorded[name] = when.Latest(recorded[name], repair.At())
 		}
 	}
 	for _, t := range troubles {
@@ -134,8 +136,8 @@ func (r *Recorder) sightReplacements(into sightings, f *fleet.Fleet) {
 			continue
 		}
 		for m := range f.MachinesOf(set.UID) {
-			if n := nodeOf(f, m); n != nil && m.Created.After(fault.spec.Began.Time) {
-				into.addMachine(v1alpha1.EntryReplacement, sighting{object: v1alpha1.EntryObject{Name: m.Name, Node: n.Name}, pool: set.Name, at: latestOf(n.Created, m.Created)})
+			if n := assess.LinkedNode(f, m); n != nil && m.Created.After(fault.spec.Began.Time) {
+				into.addMachine(v1alpha1.EntryReplacement, sighting{object: v1alpha1.EntryObject{Name: m.Name, Node: n.Name}, pool: set.Name, at: when.Latest(n.Created, m.Created)})
 			}
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // The types of event that are no type of entry.
@@ -97,7 +97,7 @@ func (r Records) Timeline(since time.Time, name string) Timeline {
 	return Timeline{Since: since.UTC(), Name: name, Events: events}
 }
 
-func (e Event) end() time.Time { return latestOf(e.Last, e.Ended) }
+func (e Event) end() time.Time { return when.Latest(e.Last, e.Ended) }
 
 func (e Event) names(name string) bool {
 	return slices.ContainsFunc(e.Objects, func(o v1alpha1.EntryObject) bool { return o.Name == name })
@@ -166,7 +166,7 @@ func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
 
 func eventOfRejection(r v1alpha1.Rejection) Event {
 	e := Event{
-		Time: decide.Earliest(r.Status.FirstSeen.Time, r.CreationTimestamp.Time).UTC(), Type: EventRefusal, Reason: r.Spec.Rules, Kind: r.Spec.Kind,
+		Time: when.Earliest(r.Status.FirstSeen.Time, r.CreationTimestamp.Time).UTC(), Type: EventRefusal, Reason: r.Spec.Rules, Kind: r.Spec.Kind,
 		Objects: []v1alpha1.EntryObject{{Name: r.Spec.Name}}, ObjectCount: 1, User: r.Spec.User, Message: r.Spec.Operation,
 		Times: r.Status.Count, Last: r.Status.LastSeen.UTC(),
 	}

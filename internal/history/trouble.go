@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
-const (
-	// notReadyTime outlasts the Ready=False of a Node that is joining or has rebooted.
-	notReadyTime = 5 * time.Minute
-	errorBytes   = 512
-)
+const errorBytes = 512
 
 // trouble is what is remembered of a troubled Machine, since its deletion erases the signs and may be over in an instant.
 type trouble struct {
@@ -28,37 +24,6 @@ type trouble struct {
 	settled bool
 	// deleted is zero until its deletion has begun.
 	deleted time.Time
-}
-
-// symptomOf says what is wrong with a Machine, since when if it shows that, and how long that must last.
-func symptomOf(m *fleet.Machine, n *fleet.Node, notJoining bool) (symptom string, since time.Time, patience time.Duration) {
-	var ready fleet.Condition
-	if n != nil {
-		ready = n.Ready()
-	}
-	switch {
-	case m.Failed() && ready.Status == corev1.ConditionUnknown:
-		return "Failed", decide.Earliest(m.FailedSince, ready.Since), 0
-	case !m.FailedSince.IsZero():
-		return "Failed", m.FailedSince, 0
-	case ready.Status == corev1.ConditionUnknown:
-		return "Node unreachable", ready.Since, 0
-	case ready.Status == corev1.ConditionFalse:
-		return "Node not ready", ready.Since, notReadyTime
-	case n == nil && m.NodeRef != "":
-		return "Node missing", time.Time{}, settleTime
-	case n == nil && (m.Errored() || m.Error != "" || notJoining):
-		return "not joining", m.Created, 0
-	}
-	return "", time.Time{}, 0
-}
-
-// nodeOf also finds a Node that is linked by address, on a platform without ids.
-func nodeOf(f *fleet.Fleet, m *fleet.Machine) *fleet.Node {
-	if n := f.Nodes.Get(m.NodeRef); n != nil && (n.ProviderID == "" || m.ProviderID == "") {
-		return n
-	}
-	return f.NodeOf(m)
 }
 
 func objectOf(m *fleet.Machine) v1alpha1.EntryObject {
@@ -74,7 +39,7 @@ func (r *Recorder) noteTroubles(f *fleet.Fleet, holds []v1alpha1.Hold, now time.
 		}
 	}
 	for m := range f.Machines.All() {
-		r.noteMachine(m, nodeOf(f, m), notJoining[m.Name], now)
+		r.noteMachine(f, m, notJoining[m.Name], now)
 	}
 	for name, t := range r.troubles {
 		if f.Machines.Get(name) == nil {
@@ -87,17 +52,17 @@ func (r *Recorder) noteTroubles(f *fleet.Fleet, holds []v1alpha1.Hold, now time.
 	return gone
 }
 
-func (r *Recorder) noteMachine(m *fleet.Machine, n *fleet.Node, notJoining bool, now time.Time) {
+func (r *Recorder) noteMachine(f *fleet.Fleet, m *fleet.Machine, notJoining bool, now time.Time) {
 	t := r.troubles[m.Name]
 	if t != nil && t.settled && m.Deleting() {
 		t.deleted, t.object.Troubled = m.Deleted, false
 		return
 	}
-	symptom, since, patience := symptomOf(m, n, notJoining)
+	symptom, since, patience := assess.Symptom(f, m, notJoining)
 	if t != nil {
-		since = decide.Earliest(since, t.since)
+		since = when.Earliest(since, t.since)
 	}
-	since = decide.Earliest(since, now)
+	since = when.Earliest(since, now)
 	// An orderly deletion ends with a Node that is unreachable and then missing.
 	orderly := m.Deleting() && !since.Add(patience).Before(m.Deleted) && (!m.DrainedSince.IsZero() || m.NodeRef == "")
 	if symptom == "" || orderly {
@@ -110,7 +75,7 @@ func (r *Recorder) noteMachine(m *fleet.Machine, n *fleet.Node, notJoining bool,
 		next.object.ProviderError = cmp.Or(next.object.ProviderError, "instance-state "+m.InstanceState)
 	}
 	if next.settled = t != nil && t.settled || !now.Before(since.Add(patience)); !next.settled {
-		r.again = decide.Earliest(r.again, since.Add(patience))
+		r.again = when.Earliest(r.again, since.Add(patience))
 	}
 	r.troubles[m.Name] = next
 }
@@ -127,11 +92,6 @@ func (r *Recorder) whole(f *fleet.Fleet, pool string) (whole bool, since time.Ti
 		}
 		return true, since
 	}
-	sound := 0
-	for m := range f.MachinesOf(set.UID) {
-		if n := nodeOf(f, m); n != nil && n.Ready().Status == corev1.ConditionTrue && !m.Deleting() && r.troubles[m.Name] == nil {
-			sound, since = sound+1, latestOf(since, n.Ready().Since)
-		}
-	}
-	return sound >= set.Replicas, since
+	counts := assess.PoolOf(f, set)
+	return counts.Whole, counts.SoundSince
 }

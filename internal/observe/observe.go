@@ -14,6 +14,7 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/retry"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // refresh paces the reads that only add detail to a message, or that an action repeats anyway.
@@ -61,7 +62,7 @@ type Tracker struct {
 func (t *Tracker) Last() decide.Observation { return t.observed }
 
 // Next is when there is more to observe; zero if there is nothing.
-func (t *Tracker) Next() time.Time { return decide.Earliest(t.nextRead, t.nextAsk) }
+func (t *Tracker) Next() time.Time { return when.Earliest(t.nextRead, t.nextAsk) }
 
 // Observe makes the reads that watched facts call for and that are due. A failed read is part of the result.
 func (o *Observer) Observe(ctx context.Context, facts decide.Facts, t *Tracker) decide.Observation {
@@ -108,9 +109,9 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	}
 
 	now := o.Clock.Now()
-	seen.OneLook, seen.FirstSeen = o.OneLook, decide.Earliest(seen.FirstSeen, now)
+	seen.OneLook, seen.FirstSeen = o.OneLook, when.Earliest(seen.FirstSeen, now)
 	if facts.LooksLost(*seen) {
-		seen.LostSince = decide.Earliest(seen.LostSince, now)
+		seen.LostSince = when.Earliest(seen.LostSince, now)
 	} else {
 		seen.LostSince = time.Time{}
 	}
@@ -148,18 +149,18 @@ func (o *Observer) read(ctx context.Context, needs decide.Needs, node *fleet.Nod
 		if !now.Before(t.blockersDue) {
 			seen.Blockers, t.blockersDue = o.API.DrainBlockers(ctx, node.Name), now.Add(refresh)
 		}
-		next = decide.Earliest(next, t.blockersDue)
+		next = when.Earliest(next, t.blockersDue)
 	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
 		again, err = o.readWorkload(ctx, needs.Workload, node == nil, t)
-		next = decide.Earliest(next, again)
+		next = when.Earliest(next, again)
 	}
 	t.reads.Note(err, now)
 	if seen.ReadError = text.Error(err); err != nil {
 		return t.reads.At
 	}
-	return decide.Earliest(next, seen.LeaseDue(node, now))
+	return when.Earliest(next, seen.LeaseDue(node, now))
 }
 
 // readWorkload returns when to read it again. A deleted Node gets no new pods, so one that has none is left at that.

@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -37,7 +38,7 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 	var troubled, draining bool
 	nodes := map[string]bool{}
 	for _, m := range s.machinesInScope() {
-		if !s.serves(m) || m.Failed() {
+		if !assess.Serves(s.fleet, m) || m.Failed() {
 			troubled, draining, nodes[s.nodeName(m)] = true, draining || m.Deleting(), true
 		}
 	}
@@ -73,7 +74,7 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 
 // nodeName is that of the Machine's Node, even one that is gone. It is empty if another instance has taken the name.
 func (s *Snapshot) nodeName(m *fleet.Machine) string {
-	if n := s.nodeOf(m); n != nil {
+	if n := assess.LinkedNode(s.fleet, m); n != nil {
 		return n.Name
 	}
 	if s.fleet.Nodes.Get(m.NodeRef) != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -91,10 +92,8 @@ func (b *builder) outageTitle(zone string) string {
 	if zone == "" {
 		title = "Outage"
 	}
-	if w := b.fleet.WorkersByZone()[zone]; w != nil {
-		title += fmt.Sprintf(", %d of %d workers unreachable or gone", len(w.Lost), max(w.Count, len(w.Lost)))
-	}
-	return title
+	w := assess.WorkersByZone.Of(b.fleet)[zone]
+	return title + fmt.Sprintf(", %d of %d workers unreachable or gone", len(w.Lost), max(w.Count, len(w.Lost)))
 }
 
 func (s symptom) name() string {
@@ -153,7 +152,7 @@ func (b *builder) summarize(group []symptom, remarksOf func(symptom) []remark, l
 		}
 	}
 	// A delete that is coming must not be the line that is cut.
-	if i := slices.Index(merged, byKey[string(Deletes)]); i > 0 {
+	if i := slices.Index(merged, byKey[string(assess.Deletes)]); i > 0 {
 		merged = slices.Concat(merged[i:i+1], merged[:i], merged[i+1:])
 	}
 	if b.scope.machine == "" {

@@ -9,6 +9,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -24,18 +25,19 @@ const (
 
 // symptomsOf goes by the objects, never by a hold's reason, so that a hold cannot hide the problem that it holds.
 func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
-	n := b.nodeOf(m)
+	n := assess.LinkedNode(b.fleet, m)
 	var main symptom
+	zone, inOutage := assess.OutageOf(b.fleet, m, decide.StormZones(b.fleet))
 	switch {
-	case b.inOutage(m, n):
-		main = b.outage(m, n)
+	case inOutage && (n != nil || b.nodeGone(m.NodeRef)):
+		main = b.outage(m, n, zone)
 	case m.Deleting():
 		main = b.deletion(m, n)
 	case m.Failed():
 		main = b.failure(m, n)
 	case m.Stopped():
 		main = symptom{cause: InstanceStopped, command: b.describeMachine(m.Name)}.saying(sayState(m)).saying(b.sayNode(m, n)...)
-		if main.next = []remark{fact("it stays stopped until someone starts it in the cloud")}; b.serves(m) {
+		if main.next = []remark{fact("it stays stopped until someone starts it in the cloud")}; assess.Serves(b.fleet, m) {
 			main.next = []remark{fact("its Node is Ready, so it has only just stopped, or the provider's word is out of date")}
 		}
 	case m.NodeRef == "" && n == nil:
@@ -70,19 +72,8 @@ func sayState(m *fleet.Machine) remark {
 	return remark{key: m.InstanceState, text: "the provider last saw instance " + m.ProviderID + " as " + text.Quote(m.InstanceState)}
 }
 
-// inOutage also knows a zone that is down but below the policy's threshold for a storm.
-func (b *builder) inOutage(m *fleet.Machine, n *fleet.Node) bool {
-	lost := n != nil && n.Unreachable() || n == nil && b.nodeGone(m.NodeRef) && m.DrainedSince.IsZero()
-	if !lost {
-		return false
-	}
-	w := b.fleet.WorkersByZone()[m.Zone()]
-	return w != nil && len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count ||
-		slices.ContainsFunc(b.fleet.State().Storms, func(s fleet.Storm) bool { return s.Ended.IsZero() && s.Zone == m.Zone() })
-}
-
-func (b *builder) outage(m *fleet.Machine, n *fleet.Node) symptom {
-	s := symptom{cause: Outage, zone: m.Zone(), command: "oc get nodes"}.saying(b.sayNode(m, n)...)
+func (b *builder) outage(m *fleet.Machine, n *fleet.Node, zone string) symptom {
+	s := symptom{cause: Outage, zone: zone, command: "oc get nodes"}.saying(b.sayNode(m, n)...)
 	if n != nil && n.Zone != "" {
 		s.command = command("oc", "get", "nodes", "-l", "topology.kubernetes.io/zone="+n.Zone)
 	}
@@ -163,7 +154,7 @@ func (b *builder) joining(m *fleet.Machine) symptom {
 			s = s.saying(fact("no CSR of its kubelet is pending: see the instance's console for Ignition or network errors"))
 		}
 	}
-	for _, n := range b.fleet.NodesThatMayBe(m) {
+	for _, n := range assess.Candidates(b.fleet, m) {
 		s = s.saying(fact("Node " + n.Name + " has its name or an address of it, but the providerID " + text.Quote(n.ProviderID)))
 	}
 	if m.ProviderID == "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
@@ -55,12 +56,12 @@ func (b *builder) withForecast(s symptom, m *fleet.Machine) symptom {
 	}
 	refusal, approval := b.sayRefusal(m, f)
 	s.approvals = append(s.approvals, approval)
-	if failure := b.event(fleet.KindMachine, m.Meta, "MachineDeletionFailed"); failure != nil && f.Outcome == Deletes && refusal == nil {
+	if failure := b.event(fleet.KindMachine, m.Meta, "MachineDeletionFailed"); failure != nil && f.Outcome == assess.Deletes && refusal == nil {
 		s.next = append(s.next, b.sayEvent(failure))
 	}
 	s.next = slices.Concat([]remark{b.sayForecast(f)}, refusal, s.next)
 	// The instances may well be sound, and a delete cannot be taken back.
-	if f.Outcome == Deletes && slices.Contains([]Cause{Outage, FailedButAlive}, s.cause) {
+	if f.Outcome == assess.Deletes && slices.Contains([]Cause{Outage, FailedButAlive}, s.cause) {
 		s.urgent = true
 		s.command = b.oc("annotate", "machinehealthcheck.machine.openshift.io/"+f.Check, "cluster.x-k8s.io/paused=") + "  # stops its deletes"
 	}

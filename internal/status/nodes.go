@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -74,10 +75,8 @@ func (b *builder) ailment(n *fleet.Node, m *fleet.Machine) symptom {
 	if words.degraded != "" {
 		s = s.saying(remark{key: gist(words.degraded, n.Name), text: "its machine config is " + words.degraded})
 	}
-	for _, h := range b.fleet.Covering(m.Labels) {
-		if why := b.fleet.StockOpinionOf(h, m).Unhealthy; why != "" && len(s.facts) == 0 && m.NodeRef == n.Name {
-			s = s.saying(fact("MachineHealthCheck " + h.Name + " counts it as unhealthy: " + why))
-		}
+	if stock := assess.ForecastOf(b.fleet, m); stock.Unhealthy != "" && len(s.facts) == 0 && m.NodeRef == n.Name {
+		s = s.saying(fact("MachineHealthCheck " + stock.Check + " counts it as unhealthy: " + stock.Unhealthy))
 	}
 	switch requests := b.pendingFor([]string{n.Name}); {
 	case n.Ready().Status != corev1.ConditionTrue && len(requests) > 0:

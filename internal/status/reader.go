@@ -73,7 +73,7 @@ func (g *gaps) has(kind string) bool {
 	return g.byKind[kind].Kind != ""
 }
 
-// fleetReader is what fleet.Load reads through. It passes over any kind but Machines that cannot be read, and keeps
+// fleetReader is what watch.Load reads through. It passes over any kind but Machines that cannot be read, and keeps
 // from each page the words that the fleet leaves out, so that nothing is listed twice.
 type fleetReader struct {
 	client.Reader
@@ -90,7 +90,7 @@ func (r fleetReader) List(ctx context.Context, list client.ObjectList, options .
 	listKind, _ := apiutil.GVKForObject(list, r.into.source.Scheme) // The list could not have been asked for without one.
 	kind := strings.TrimSuffix(listKind.Kind, "List")
 	_, untyped := list.(*unstructured.UnstructuredList)
-	// After a typed list that does not decode, fleet.Load tries an untyped one.
+	// After a typed list that does not decode, watch.Load tries an untyped one.
 	if refusal := apierrors.APIStatus(nil); kind == fleet.KindMachine || ctx.Err() != nil || !untyped && !errors.As(err, &refusal) {
 		return err
 	}
@@ -107,12 +107,6 @@ func (r fleetReader) keep(list client.ObjectList) {
 	case *corev1.NodeList:
 		for i := range list.Items {
 			r.into.nodeWords[list.Items[i].Name] = wordsOfNode(&list.Items[i])
-		}
-	case *unstructured.UnstructuredList:
-		for _, item := range list.Items {
-			if template, _, _ := unstructured.NestedMap(item.Object, "spec", "remediationTemplate"); template != nil {
-				r.into.templated[item.GetName()] = true
-			}
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/admit"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/install"
@@ -22,7 +24,7 @@ type Report struct {
 	AdmissionMode v1alpha1.AdmissionMode `json:"admissionMode"`
 	RepairMode    v1alpha1.RepairMode    `json:"repairMode"`
 	Pools         []Pool                 `json:"pools"`
-	HealthChecks  []Budget               `json:"healthChecks"`
+	HealthChecks  []assess.Budget        `json:"healthChecks"`
 	Findings      []v1alpha1.ScanFinding `json:"findings"`
 	Troubled      []Trouble              `json:"troubled"`
 	// Repairs are those of the last hour, or all of the Machine that was asked about, newest first.
@@ -101,7 +103,7 @@ type builder struct {
 	idle string
 	// guarding is true if the stock health check's deletions are being judged.
 	guarding    bool
-	checks      map[string]Budget
+	checks      map[string]assess.Budget
 	undecodable []string
 	troubled    []Trouble
 	byObject    map[[2]string]Trouble
@@ -109,7 +111,7 @@ type builder struct {
 
 // Report decides and diagnoses. With all set, it cuts no list short and merges no lines.
 func (s *Snapshot) Report(installation install.Report, all bool) Report {
-	b := &builder{Snapshot: s, time: s.now().UTC().Truncate(time.Second), all: all, checks: map[string]Budget{}, byObject: map[[2]string]Trouble{}}
+	b := &builder{Snapshot: s, time: s.now().UTC().Truncate(time.Second), all: all, checks: map[string]assess.Budget{}, byObject: map[[2]string]Trouble{}}
 	switch {
 	case installation.Summary == install.NotInstalled:
 		b.idle = "is not installed"
@@ -120,7 +122,8 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	policy := s.fleet.Policy()
 	b.guarding = installation.GuardsDeletes || s.source.Files && installation.Leader != "" && policy != nil && policy.Status.ObservedGeneration > 0
 	for _, h := range s.fleet.Checks.Sorted() {
-		if b.checks[h.Name] = budget(s.fleet, h); h.Check.Undecodable() {
+		b.checks[h.Name] = assess.BudgetOf(s.fleet, h)
+		if b.checks[h.Name].State == "Unreadable" {
 			b.undecodable = append(b.undecodable, h.Name)
 		}
 	}
@@ -128,7 +131,7 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	r := Report{
 		Time: b.time, Installation: installation, AdmissionMode: cfg.Admission.Mode, RepairMode: cfg.Repair.Mode,
 		Machine: s.scope.machine, Pool: s.scope.pool, Node: s.scope.node, Machines: len(machines), FromFiles: s.source.Files,
-		Pools: []Pool{}, HealthChecks: []Budget{}, Findings: []v1alpha1.ScanFinding{}, Repairs: b.repairs(),
+		Pools: []Pool{}, HealthChecks: []assess.Budget{}, Findings: []v1alpha1.ScanFinding{}, Repairs: b.repairs(),
 	}
 	r.HandsOff, _ = cfg.HandsOff.At(b.time)
 	r.MachineGone = r.Machine != "" && len(machines) == 0 && s.fleet.Machines.Unreadable(r.Machine) == ""
@@ -168,29 +171,26 @@ func (b *builder) addTables(r *Report, machines []*fleet.Machine) {
 		}
 	}
 	if !b.knowsNodes() {
-		r.HealthChecks = []Budget{} // Every Node would count as missing.
+		r.HealthChecks = []assess.Budget{} // Every Node would count as missing.
 	}
 	if b.gaps.has(fleet.KindHealthCheck) || b.gaps.has(fleet.KindMachineSet) {
 		return // Every pool would count as uncovered, or every check as matching nothing.
 	}
-	for _, finding := range b.fleet.Findings() {
+	for _, finding := range admit.Findings(b.fleet) {
 		if b.scope.whole() || shown[[2]string{finding.Kind, finding.Name}] || finding.Kind == fleet.KindMachine && finding.Name == b.scope.machine {
 			r.Findings = append(r.Findings, finding)
 		}
 	}
-	r.Waivers = slices.DeleteFunc(policies.Waivers(b.fleet.Rules()), func(w policies.Waiver) bool { return !shown[[2]string{fleet.KindHealthCheck, w.HealthCheck}] })
+	r.Waivers = slices.DeleteFunc(policies.Waivers(admit.Rules(b.fleet)), func(w policies.Waiver) bool { return !shown[[2]string{fleet.KindHealthCheck, w.HealthCheck}] })
 }
 
 func (b *builder) pool(s *fleet.MachineSet) Pool {
 	f := b.fleet
-	p := Pool{Name: s.Name, Replicas: s.Replicas, HealthChecks: []string{}}
+	p := Pool{Name: s.Name, Replicas: s.Replicas, Ready: assess.PoolOf(f, s).Ready, HealthChecks: []string{}}
 	// Machines carry labels that their template lacks, such as the instance type.
 	samples := []map[string]string{}
 	for m := range f.MachinesOf(s.UID) {
 		samples = append(samples, m.Labels)
-		if b.serves(m) {
-			p.Ready++
-		}
 	}
 	if len(samples) == 0 {
 		samples = append(samples, s.TemplateLabels)

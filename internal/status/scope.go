@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -29,7 +30,7 @@ func (s *Snapshot) scopeOf(name string) scope {
 		return scope{pool: name}
 	}
 	for _, m := range f.Machines.Sorted() {
-		if n := s.nodeOf(m); n != nil && n.Name == name || n == nil && m.NodeRef == name {
+		if n := assess.LinkedNode(s.fleet, m); n != nil && n.Name == name || n == nil && m.NodeRef == name {
 			return scope{machine: m.Name, node: name}
 		} else if m.Set == name {
 			return scope{pool: name}

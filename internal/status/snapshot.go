@@ -14,6 +14,7 @@ import (
 
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/watch"
 )
 
 // Source is a cluster, or files that were taken from one.
@@ -36,8 +37,6 @@ type Snapshot struct {
 
 	machineWords map[string]machineWords
 	nodeWords    map[string]nodeWords
-	// templated has the health checks with a remediationTemplate.
-	templated map[string]bool
 
 	// events are keyed by "<kind>/<name>", newest first. The other maps are keyed by the Node's name.
 	events      map[string][]corev1.Event
@@ -51,10 +50,10 @@ type Snapshot struct {
 
 // Read reads the fleet, and then more about what is in trouble. A name limits that to one Machine, pool or Node.
 func Read(ctx context.Context, source Source, name string) (*Snapshot, error) {
-	s := &Snapshot{source: source, machineWords: map[string]machineWords{}, nodeWords: map[string]nodeWords{}, templated: map[string]bool{}}
+	s := &Snapshot{source: source, machineWords: map[string]machineWords{}, nodeWords: map[string]nodeWords{}}
 	s.gaps.byKind = map[string]Gap{}
 	var err error
-	if s.fleet, err = fleet.Load(ctx, fleetReader{source.Reader, s}, source.Namespace); err != nil {
+	if s.fleet, err = watch.Load(ctx, fleetReader{source.Reader, s}, source.Namespace); err != nil {
 		return nil, err
 	}
 	// The stored State is out of date if no replica leads.
@@ -81,24 +80,7 @@ func (s *Snapshot) now() time.Time { return s.source.Clock.Now() }
 
 func (s *Snapshot) knowsNodes() bool { return !s.gaps.has(fleet.KindNode) }
 
-// nodeOf also follows a link by address, as on a platform without instance ids.
-func (s *Snapshot) nodeOf(m *fleet.Machine) *fleet.Node {
-	if n := s.fleet.NodeOf(m); n != nil {
-		return n
-	}
-	if n := s.fleet.Nodes.Get(m.NodeRef); n != nil && (n.ProviderID == "" || m.ProviderID == "") {
-		return n
-	}
-	return nil
-}
-
 // nodeGone reports whether a Node of this name is known not to exist.
 func (s *Snapshot) nodeGone(name string) bool {
 	return name != "" && s.knowsNodes() && s.fleet.Nodes.Get(name) == nil && s.fleet.Nodes.Unreadable(name) == ""
-}
-
-// serves reports whether a Machine has a Ready Node and is not going away.
-func (s *Snapshot) serves(m *fleet.Machine) bool {
-	n := s.nodeOf(m)
-	return n != nil && !m.Deleting() && n.Ready().Status == corev1.ConditionTrue
 }

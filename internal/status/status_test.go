@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/install"
 )
@@ -108,14 +109,14 @@ func TestForecast(t *testing.T) {
 		change func(*scene)
 		want   Forecast
 	}{
-		"no check":                   {func(s *scene) { s.down() }, Forecast{Outcome: NotCovered}},
-		"one of two acts":            {func(s *scene) { s.down(); s.check("a", "", "maxUnhealthy: 0,"); s.check("b", "", "") }, Forecast{Deletes, "b", soon}},
-		"never joined":               {func(s *scene) { s.unjoined(); s.check("a", "", "nodeStartupTimeout: 6m,") }, Forecast{Deletes, "a", soon}},
-		"no startup timeout":         {func(s *scene) { s.unjoined(); s.check("a", "", `nodeStartupTimeout: "0",`) }, Forecast{Outcome: NotWatched, Check: "a"}},
-		"rebooted":                   {func(s *scene) { s.down(); s.check("a", reboots, "") }, Forecast{Remediates, "a", soon}},
-		"Failed is not rebooted":     {func(s *scene) { s.failed("x"); s.check("a", reboots, "") }, Forecast{Deletes, "a", now}},
-		"a template takes even that": {func(s *scene) { s.failed("x"); s.check("a", "", template) }, Forecast{Remediates, "a", now}},
-		"an undecodable check":       {func(s *scene) { s.down(); s.check("a", "", `nodeStartupTimeout: "1h 30m",`) }, Forecast{Outcome: Unpredictable, Check: "a"}},
+		"no check":                   {func(s *scene) { s.down() }, Forecast{Outcome: assess.NotCovered}},
+		"one of two acts":            {func(s *scene) { s.down(); s.check("a", "", "maxUnhealthy: 0,"); s.check("b", "", "") }, Forecast{assess.Deletes, "b", soon}},
+		"never joined":               {func(s *scene) { s.unjoined(); s.check("a", "", "nodeStartupTimeout: 6m,") }, Forecast{assess.Deletes, "a", soon}},
+		"no startup timeout":         {func(s *scene) { s.unjoined(); s.check("a", "", `nodeStartupTimeout: "0",`) }, Forecast{Outcome: assess.NotWatched, Check: "a"}},
+		"rebooted":                   {func(s *scene) { s.down(); s.check("a", reboots, "") }, Forecast{assess.Remediates, "a", soon}},
+		"Failed is not rebooted":     {func(s *scene) { s.failed("x"); s.check("a", reboots, "") }, Forecast{assess.Deletes, "a", now}},
+		"a template takes even that": {func(s *scene) { s.failed("x"); s.check("a", "", template) }, Forecast{assess.Remediates, "a", now}},
+		"an undecodable check":       {func(s *scene) { s.down(); s.check("a", "", `nodeStartupTimeout: "1h 30m",`) }, Forecast{Outcome: assess.Unpredictable, Check: "a"}},
 	} {
 		s := newScene()
 		tc.change(s)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -119,11 +120,5 @@ func (s *Snapshot) lacking(set *fleet.MachineSet) int {
 	if set.Deleting {
 		return 0
 	}
-	lacking := set.Replicas - (s.Machines() - s.fleet.Machines.Len())
-	for m := range s.fleet.MachinesOf(set.UID) {
-		if !m.Deleting() {
-			lacking--
-		}
-	}
-	return lacking
+	return set.Replicas - assess.PoolOf(s.fleet, set).Kept - (s.Machines() - s.fleet.Machines.Len())
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/action"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
@@ -23,7 +24,7 @@ func (p *page) tables(r Report) {
 	pools, budgets := slices.Clone(r.Pools), slices.Clone(r.HealthChecks)
 	if !inFull {
 		pools = slices.DeleteFunc(pools, func(pool Pool) bool { return pool.Ready >= pool.Replicas || r.lacks(fleet.KindNode) })
-		budgets = slices.DeleteFunc(budgets, func(b Budget) bool { return len(b.UsedBy) == 0 && b.State == "Active" })
+		budgets = slices.DeleteFunc(budgets, func(b assess.Budget) bool { return len(b.UsedBy) == 0 && b.State == "Active" })
 	}
 	var omitted []string
 	for _, section := range []struct {
@@ -96,8 +97,8 @@ func (p *page) pools(r Report, pools []Pool) {
 	p.table(header, rows)
 }
 
-func (p *page) budgets(budgets []Budget) {
-	slices.SortStableFunc(budgets, func(a, b Budget) int { return cmp.Compare(len(b.UsedBy), len(a.UsedBy)) })
+func (p *page) budgets(budgets []assess.Budget) {
+	slices.SortStableFunc(budgets, func(a, b assess.Budget) int { return cmp.Compare(len(b.UsedBy), len(a.UsedBy)) })
 	var rows [][]string
 	for _, b := range budgets {
 		var users []string

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/check"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
@@ -26,7 +27,7 @@ type Suggestion struct {
 
 // For returns a Suggestion for each pool that no check covers, by name. It adds the checks to the cluster's fleet.
 func For(c *check.Cluster, namespace string) ([]Suggestion, error) {
-	rules, policy := c.Fleet.Rules()
+	rules, policy := admit.Rules(c.Fleet)
 	// A rule that the policy ignores today may be enforced tomorrow.
 	policy.Rules = nil
 	var all []Suggestion
@@ -46,7 +47,7 @@ func For(c *check.Cluster, namespace string) ([]Suggestion, error) {
 		all = append(all, s)
 	}
 	// The rules have the last word, since a pool's labels may be on other Machines too.
-	rules, _ = c.Fleet.Rules()
+	rules, _ = admit.Rules(c.Fleet)
 	missed := uncovered(rules, policy)
 	for i, s := range all {
 		if s.check == nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
@@ -76,7 +77,7 @@ func TestAdmissionBudgetsAreTheStockControllers(t *testing.T) {
 	if len(list.Items) != len(totals) {
 		t.Fatalf("listed %d of %d checks", len(list.Items), len(totals))
 	}
-	findings := f.Findings()
+	findings := admit.Findings(f)
 	for i := range list.Items {
 		name, stock := list.Items[i].GetName(), status(&list.Items[i], "remediationsAllowed")
 		ours := f.Checks.Get(name).Check

@@ -7,16 +7,17 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/status"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
 // stockForecasts compare what status predicts with what the stock health check controller then does.
 func stockForecasts() map[string]func(repairRig) {
-	spares := func(pool string, want status.Outcome, change func(*machinev1.MachineHealthCheck)) func(repairRig) {
+	spares := func(pool string, want assess.Outcome, change func(*machinev1.MachineHealthCheck)) func(repairRig) {
 		return func(r repairRig) {
 			name := pool
-			if want == status.NoOwner {
+			if want == assess.NoOwner {
 				_, err := r.AddMachine(r.t.Context(), sandbox.Pool{Name: name, Labels: map[string]string{sandbox.PoolLabel: pool}})
 				r.must(err)
 			} else {
@@ -32,14 +33,14 @@ func stockForecasts() map[string]func(repairRig) {
 		}
 	}
 	return map[string]func(repairRig){
-		"a check for Terminating": spares("spot", status.NotWatched, func(h *machinev1.MachineHealthCheck) {
+		"a check for Terminating": spares("spot", assess.NotWatched, func(h *machinev1.MachineHealthCheck) {
 			h.Spec.UnhealthyConditions = []machinev1.UnhealthyCondition{{Type: "Terminating", Status: corev1.ConditionTrue}}
 		}),
-		"a Machine without an owner": spares("ownerless", status.NoOwner, func(*machinev1.MachineHealthCheck) {}),
-		"a paused check": spares("paused", status.Paused, func(h *machinev1.MachineHealthCheck) {
+		"a Machine without an owner": spares("ownerless", assess.NoOwner, func(*machinev1.MachineHealthCheck) {}),
+		"a paused check": spares("paused", assess.Paused, func(h *machinev1.MachineHealthCheck) {
 			h.Annotations = map[string]string{"cluster.x-k8s.io/paused": ""}
 		}),
-		"a short circuit": spares("tripped", status.ShortCircuited, func(h *machinev1.MachineHealthCheck) {
+		"a short circuit": spares("tripped", assess.ShortCircuited, func(h *machinev1.MachineHealthCheck) {
 			h.Spec.MaxUnhealthy = sandbox.HealthCheck("", "40%", 0).Spec.MaxUnhealthy
 		}),
 		"a check that deletes": func(r repairRig) {
@@ -54,7 +55,7 @@ func stockForecasts() map[string]func(repairRig) {
 				return nil
 			})
 			late := r.machine(name).DeletionTimestamp.Sub(got.At)
-			if r.t.Logf("it came %s after the forecast", late); got.Outcome != status.Deletes || late < 0 || late >= 30*time.Second {
+			if r.t.Logf("it came %s after the forecast", late); got.Outcome != assess.Deletes || late < 0 || late >= 30*time.Second {
 				r.t.Errorf("the forecast was %+v", got)
 			}
 			r.statusNames(name, "the preTerminate hook Backup is for its owner, backup-operator")

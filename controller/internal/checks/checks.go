@@ -13,6 +13,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/verdicts"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -69,9 +70,9 @@ func (j *checks) step(ctx context.Context) (next time.Time) {
 		c.refusing = o.Refused.State != ""
 		if mayWrite && !o.Overdue.IsZero() && now.Before(c.mayBeAsleepUntil) {
 			c.woken = j.wake(ctx, o, c.woken, now)
-			next = decide.Earliest(next, c.woken.Add(wakeAgainAfter))
+			next = when.Earliest(next, c.woken.Add(wakeAgainAfter))
 		}
-		known[o.Check.Name], next = c, decide.Earliest(next, o.Next)
+		known[o.Check.Name], next = c, when.Earliest(next, o.Next)
 	}
 	for name := range j.known {
 		if _, still := known[name]; !still {

@@ -13,11 +13,11 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/controller/internal/verdicts"
-	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/history"
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/internal/retry"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -88,7 +88,7 @@ func (k *keeper) step(ctx context.Context) time.Time {
 		Delete: func(name string) error { return k.api.DeleteHistoryEntry(ctx, name) },
 	}, now, writesPerStep)
 	k.note(ctx, errors.Join(readErr, err))
-	return decide.Earliest(next, k.calls.At, now.Add(longestSleep))
+	return when.Earliest(next, k.calls.At, now.Add(longestSleep))
 }
 
 func (k *keeper) load(ctx context.Context, now time.Time) error {

@@ -30,6 +30,7 @@ import (
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/watch"
 )
 
 // rig runs the jobs by hand, on a fake clock and a view that never catches up, to place changes at exact points between its calls.
@@ -90,7 +91,7 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.ConfigMap{}, "metadata.name", func(o client.Object) []string { return []string{o.GetName()} }).
 		WithObjects(append(objects, set, policy)...).Build()
-	facts, err := fleet.Load(t.Context(), api, rigNamespace)
+	facts, err := watch.Load(t.Context(), api, rigNamespace)
 	r.must(err)
 	r.api, r.view = api, fleet.NewView(facts)
 	r.Leader = New(Parts{API: cluster.New(r.hooked(api), rigNamespace), View: r.view, Cloud: reader, Events: r.sent, Audit: func(line *audit.Record) { r.audited = append(r.audited, line) }, Clock: r.clock, Namespace: rigNamespace})
@@ -119,7 +120,7 @@ func (r *rig) machineObject() *machinev1.Machine {
 
 // catchUp gives the view the Machines and Nodes as they are now.
 func (r *rig) catchUp() {
-	live, err := fleet.Load(r.t.Context(), r.api, rigNamespace)
+	live, err := watch.Load(r.t.Context(), r.api, rigNamespace)
 	r.must(err)
 	r.view.Write(func(f *fleet.Fleet) {
 		f.Machines.Replace(fleet.Listing[*fleet.Machine]{Rows: live.Machines.Sorted()}, f.Machines.Snapshot())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/controller/internal/reconciler"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -79,7 +80,7 @@ func (s source) RereadNode(ctx context.Context, known *decide.MachineFacts) (*de
 		candidates = append(candidates, n)
 	}
 	facts := *known
-	facts.Node, facts.Namesake = decide.SortNodes(facts.Machine, candidates...)
+	facts.Node, facts.Namesake = assess.SortNodes(facts.Machine, candidates...)
 	return &facts, nil
 }
 
@@ -88,7 +89,7 @@ func (s source) nodeNames(facts *decide.MachineFacts) []string {
 	m := facts.Machine
 	names := append([]string{cmp.Or(m.NodeRef, m.Name)}, m.Addresses...)
 	s.view.Read(func(f *fleet.Fleet) {
-		for _, n := range slices.AppendSeq(f.NodesThatMayBe(m), f.NodesOf(m.ProviderID)) {
+		for _, n := range assess.Candidates(f, m) {
 			names = append(names, n.Name)
 		}
 	})

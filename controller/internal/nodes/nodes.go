@@ -15,16 +15,7 @@ import (
 
 // Job returns the job, for the Machines of one namespace.
 func Job(api reconciler.Reader, namespace string, steps reconciler.Steps) *job.Job {
-	j := reconciler.New(fleet.KindNode, source{api, namespace, steps.Clock}, steps)
-	sweep := j.Sweep
-	// The first sweep comes when this replica begins to lead.
-	j.Sweep = func() []string {
-		if steps.Observer.Cloud != nil {
-			steps.View.NeedLeases()
-		}
-		return sweep()
-	}
-	return j
+	return reconciler.New(fleet.KindNode, source{api, namespace, steps.Clock}, steps)
 }
 
 type source struct {

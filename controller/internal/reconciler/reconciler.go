@@ -26,6 +26,7 @@ import (
 	"github.com/machineguard/machineguard/internal/observe"
 	"github.com/machineguard/machineguard/internal/retry"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const workers = 16
@@ -115,7 +116,7 @@ func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 	}
 	v.Message = v.WithCommand()
 	r.Verdicts.Set(ctx, facts.Subject(), v)
-	return decide.Earliest(v.Revisit, t.tracker.Next())
+	return when.Earliest(v.Revisit, t.tracker.Next())
 }
 
 func (r *reconciler[F]) learn(v decide.Verdict) {
@@ -123,7 +124,7 @@ func (r *reconciler[F]) learn(v decide.Verdict) {
 		r.Learn(*v.Learnt)
 	}
 	if v.Forget != nil {
-		r.View.Write(func(f *fleet.Fleet) { f.ForgetFormer(v.Forget) })
+		r.View.Write(func(f *fleet.Fleet) { f.ForgetRemoved(v.Forget) })
 	}
 }
 

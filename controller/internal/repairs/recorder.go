@@ -62,7 +62,7 @@ func (r *Recorder) Find(name string) (record *fleet.Repair) {
 }
 
 // Release gives up a record that was reserved in the fleet.
-func (r *Recorder) Release(name string) { r.View.Write(func(f *fleet.Fleet) { f.Release(name) }) }
+func (r *Recorder) Release(name string) { r.View.Write(func(f *fleet.Fleet) { f.Unreserve(name) }) }
 
 // Write stores a reserved record in place of any earlier one of its name, and returns it as stored.
 func (r *Recorder) Write(ctx context.Context, record *fleet.Repair) (*fleet.Repair, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -49,7 +50,7 @@ func (u *upkeep) step(ctx context.Context) time.Time {
 	var failures []error
 	for _, r := range pending {
 		again, err := u.settle(ctx, r)
-		next, failures = decide.Earliest(next, again), append(failures, err)
+		next, failures = when.Earliest(next, again), append(failures, err)
 	}
 	for _, change := range changes {
 		failures = append(failures, u.apply(ctx, change))
@@ -63,7 +64,7 @@ func (u *upkeep) step(ctx context.Context) time.Time {
 		log.FromContext(ctx).Error(err, "will try again")
 		return now.Add(job.RetryPause)
 	}
-	return decide.Earliest(next, u.pruneAt)
+	return when.Earliest(next, u.pruneAt)
 }
 
 // unfinished finds the pending records, and what has become of the deletions' replacements.
@@ -80,7 +81,7 @@ func unfinished(f *fleet.Fleet, now time.Time) (pending []*fleet.Repair, changes
 	slices.Sort(pools)
 	for _, pool := range slices.Compact(pools) {
 		found, again := decide.NoteReplacements(decide.HistoryOf(f, pool), now)
-		changes, next = append(changes, found...), decide.Earliest(next, again)
+		changes, next = append(changes, found...), when.Earliest(next, again)
 	}
 	return pending, changes, next
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/verdicts"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 // Job returns the job.
@@ -22,7 +23,7 @@ func Job(view *fleet.View, latest *verdicts.Latest, c clock.PassiveClock) *job.J
 		view.Read(func(f *fleet.Fleet) {
 			for set := range f.Sets.All() {
 				if v := decide.ReportReplacementLoop(f, set, c.Now()); v.State != "" {
-					found[fleet.Ref{Kind: fleet.KindMachineSet, Meta: set.Meta}], next = v, decide.Earliest(next, v.Revisit)
+					found[fleet.Ref{Kind: fleet.KindMachineSet, Meta: set.Meta}], next = v, when.Earliest(next, v.Revisit)
 				}
 			}
 			if v := decide.ReportLeasesForbidden(f); v.State != "" {

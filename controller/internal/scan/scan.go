@@ -8,6 +8,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/controller/internal/events"
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/policies"
@@ -21,12 +22,24 @@ type Scanner struct {
 	View   *fleet.View
 	Events events.Sender
 
-	// findings are those of the fleet that was scanned last.
-	scanned  *policies.Fleet
+	// findings are those of the input that was scanned last.
+	scanned  *input
 	findings []v1alpha1.ScanFinding
 	// announced holds the standing findings that have had their Event.
 	announced map[scanKey]bool
 }
+
+// input is all that a scan needs, so that it can run with no lock held.
+type input struct {
+	rules  *policies.Fleet
+	policy policies.Policy
+	strays []v1alpha1.ScanFinding
+}
+
+var scanInput = fleet.Derive(func(f *fleet.Fleet) *input {
+	rules, policy := admit.Rules(f)
+	return &input{rules, policy, admit.StrayFindings(f)}
+}, fleet.KindMachine, fleet.KindNode, fleet.KindMachineSet, fleet.KindHealthCheck, fleet.KindNodeCheck, fleet.KindPolicy, fleet.KindState)
 
 // scanKey leaves out the message, whose numbers change whenever a pool is scaled.
 type scanKey struct {
@@ -37,16 +50,10 @@ type scanKey struct {
 
 // Scan returns the findings, gravest first, and says whether some are still waiting for their Event.
 func (s *Scanner) Scan() (findings []v1alpha1.ScanFinding, eventsLeft bool) {
-	var rules *policies.Fleet
-	var policy policies.Policy
-	var strays []v1alpha1.ScanFinding
-	s.View.Read(func(f *fleet.Fleet) {
-		if rules, policy = f.Rules(); rules != s.scanned {
-			strays = f.StrayFindings()
-		}
-	})
-	if rules != s.scanned {
-		s.scanned, s.findings = rules, append(policies.Scan(rules, policy), strays...)
+	var in *input
+	s.View.Read(func(f *fleet.Fleet) { in = scanInput.Of(f) })
+	if in != s.scanned {
+		s.scanned, s.findings = in, append(policies.Scan(in.rules, in.policy), in.strays...)
 		s.setGauges()
 	}
 	return s.findings, s.announce()
@@ -57,7 +64,7 @@ func (s *Scanner) setGauges() {
 	for _, f := range s.findings {
 		counts[[2]string{f.Rule, string(f.Action)}]++
 	}
-	for _, rule := range append(policies.RuleIDs(), fleet.RuleStrayAnnotation, fleet.RuleUnusedPool) {
+	for _, rule := range append(policies.RuleIDs(), admit.RuleStrayAnnotation, admit.RuleUnusedPool) {
 		for _, action := range []string{string(v1alpha1.RuleDeny), string(v1alpha1.RuleWarn)} {
 			metrics.Findings.WithLabelValues(rule, action).Set(float64(counts[[2]string{rule, action}]))
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -71,14 +72,14 @@ func (k *Keeper) step(ctx context.Context) time.Time {
 	err := k.save(ctx, state)
 	if since := state.PolicyMissingSince; !since.IsZero() {
 		if due := since.Add(decide.PolicyWait); k.Clock.Now().Before(due) {
-			next = decide.Earliest(next, due)
+			next = when.Earliest(next, due)
 		} else {
 			err = errors.Join(err, k.createPolicy(ctx, state.Policy))
 		}
 	}
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "will try again")
-		return decide.Earliest(next, k.Clock.Now().Add(job.RetryPause))
+		return when.Earliest(next, k.Clock.Now().Add(job.RetryPause))
 	}
 	return next
 }

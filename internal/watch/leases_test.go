@@ -1,4 +1,4 @@
-package fleet
+package watch
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 var leaseStart = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -16,13 +18,13 @@ func leaseOf(node, version string) coordinationv1.Lease {
 }
 
 // renewedFleet has Nodes named from "0" up, each with a Machine and a Lease that was seen at leaseStart.
-func renewedFleet(size int) (*Fleet, *renewals) {
-	f, r := New(), newRenewals()
+func renewedFleet(size int) (*fleet.Fleet, *renewals) {
+	f, r := fleet.New(), newRenewals()
 	var leases []coordinationv1.Lease
 	for i := range size {
 		name := fmt.Sprint(i)
-		f.Nodes.Put(&Node{Meta: Meta{Name: name}, ProviderID: "fake:///" + name})
-		f.Machines.Put(&Machine{Meta: Meta{Name: name}, ProviderID: "fake:///" + name})
+		f.Nodes.Put(&fleet.Node{Meta: fleet.Meta{Name: name}, ProviderID: "fake:///" + name})
+		f.Machines.Put(&fleet.Machine{Meta: fleet.Meta{Name: name}, ProviderID: "fake:///" + name})
 		leases = append(leases, leaseOf(name, "1"))
 	}
 	r.note(leases, leaseStart)
@@ -55,10 +57,12 @@ func TestWhenALeaseIsLate(t *testing.T) {
 
 func TestEveryLeaseLateAtOnceIsNoticedAtABoundedRate(t *testing.T) {
 	f, r := renewedFleet(5000)
+	var late map[string]fleet.LateLease
 	for second := 13; second <= 13+63; second++ {
-		f.SetLate(r.late(f, leaseStart.Add(time.Duration(second)*time.Second)))
+		late = r.late(f, leaseStart.Add(time.Duration(second)*time.Second))
+		f.SetLate(late)
 	}
-	if len(f.late) != lateAtOnce+10 {
-		t.Errorf("%d were noticed in a minute", len(f.late))
+	if len(late) != lateAtOnce+10 {
+		t.Errorf("%d were noticed in a minute", len(late))
 	}
 }

@@ -1,15 +1,15 @@
-package fleet
+package admit
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -20,8 +20,7 @@ const RuleStrayAnnotation = "stray-annotation"
 const RuleUnusedPool = "unused-pool-entry"
 
 // StrayFindings returns a finding for each stray annotation on a stored object, and for each unused entry of the policy.
-// They change only when Rules does.
-func (f *Fleet) StrayFindings() (found []v1alpha1.ScanFinding) {
+func StrayFindings(f *fleet.Fleet) (found []v1alpha1.ScanFinding) {
 	const own = "metadata.annotations"
 	report := func(kind, name, field string, strays []config.Stray) {
 		for _, s := range strays {
@@ -30,36 +29,36 @@ func (f *Fleet) StrayFindings() (found []v1alpha1.ScanFinding) {
 		}
 	}
 	for m := range f.Machines.All() {
-		report(KindMachine, m.Name, own, m.strays())
+		report(fleet.KindMachine, m.Name, own, config.StrayAnnotations(fleet.KindMachine, m.Annotations))
 	}
 	for n := range f.Nodes.All() {
-		report(KindNode, n.Name, own, n.Strays)
+		report(fleet.KindNode, n.Name, own, n.Strays)
 	}
 	for s := range f.Sets.All() {
-		report(KindMachineSet, s.Name, own, s.Strays)
-		report(KindMachineSet, s.Name, "spec.template."+own, s.TemplateStrays)
+		report(fleet.KindMachineSet, s.Name, own, s.Strays)
+		report(fleet.KindMachineSet, s.Name, "spec.template."+own, s.TemplateStrays)
 	}
 	for h := range f.Checks.All() {
-		report(KindHealthCheck, h.Name, own, config.StrayKeys(KindHealthCheck, h.Check.AnnotationKeys()))
+		report(fleet.KindHealthCheck, h.Name, own, config.StrayKeys(fleet.KindHealthCheck, h.Check.AnnotationKeys()))
 	}
 	for p := range f.Policies.All() {
-		report(KindPolicy, p.Name, own, p.Strays)
+		report(fleet.KindPolicy, p.Name, own, p.Strays)
 	}
 	// In reverse order of kind, so that a MachineSet comes before the many Machines that inherit its slip.
 	slices.SortStableFunc(found, func(a, b v1alpha1.ScanFinding) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
 	})
-	return append(f.unusedPools(), found...)
+	return append(unusedPools(f), found...)
 }
 
-func (f *Fleet) unusedPools() (found []v1alpha1.ScanFinding) {
+func unusedPools(f *fleet.Fleet) (found []v1alpha1.ScanFinding) {
 	cluster := f.Config()
 	if len(cluster.Pools) == 0 {
 		return nil
 	}
 	// A set with no Machines has only its template to show what they will be.
 	var samples []labels.Set
-	for _, g := range f.labelGroups.get(f.groupByLabels) {
+	for _, g := range labelGroups.Of(f) {
 		samples = append(samples, g.Labels)
 	}
 	for s := range f.Sets.All() {
@@ -79,16 +78,8 @@ func (f *Fleet) unusedPools() (found []v1alpha1.ScanFinding) {
 		case slices.ContainsFunc(samples, func(l labels.Set) bool { return p.Selector.Matches(l) }):
 			why = "governs nothing, because an earlier entry matches all that it does; move it up"
 		}
-		found = append(found, v1alpha1.ScanFinding{Kind: KindPolicy, Name: v1alpha1.PolicyName, Finding: v1alpha1.Finding{
+		found = append(found, v1alpha1.ScanFinding{Kind: fleet.KindPolicy, Name: v1alpha1.PolicyName, Finding: v1alpha1.Finding{
 			Rule: RuleUnusedPool, Action: v1alpha1.RuleWarn, Field: fmt.Sprintf("spec.pools[%d].selector", i), Message: "the entry " + p.Name + " " + why}})
 	}
 	return found
-}
-
-func (m *Machine) strays() []config.Stray {
-	return config.StrayAnnotations(KindMachine, m.Annotations)
-}
-
-func straysDiffer(old, m *Machine) bool {
-	return !maps.Equal(old.Annotations, m.Annotations) && !slices.Equal(old.strays(), m.strays())
 }

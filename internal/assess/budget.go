@@ -1,8 +1,9 @@
-package status
+package assess
 
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -26,21 +27,31 @@ type Use struct {
 	Why     string `json:"why"`
 }
 
-func budget(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
+// budgets counts a stored check's Machines only if someone asks.
+var budgets = fleet.Derive(func(f *fleet.Fleet) map[*fleet.HealthCheck]func() Budget {
+	all := map[*fleet.HealthCheck]func() Budget{}
+	for h := range f.Checks.All() {
+		all[h] = sync.OnceValue(func() Budget { return BudgetOf(f, h) })
+	}
+	return all
+}, fleet.KindMachine, fleet.KindNode, fleet.KindHealthCheck)
+
+// BudgetOf counts them.
+func BudgetOf(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
 	b := Budget{Name: h.Name, MaxUnhealthy: h.Check.MaxUnhealthy(), UsedBy: []Use{}}
 	for m := range f.Machines.All() {
 		if !h.Check.Selects(m.Labels) {
 			continue
 		}
 		b.Machines++
-		if why := f.StockOpinionOf(h, m).Unhealthy; why != "" {
+		if why, _ := unhealthy(f, specOf(h), m); why != "" {
 			b.UsedBy = append(b.UsedBy, Use{m.Name, why})
 		}
 	}
 	slices.SortFunc(b.UsedBy, func(a, b Use) int { return cmp.Compare(a.Machine, b.Machine) })
-	b.Budget = h.Check.Budget(b.Machines)
+	b.Budget = specOf(h).Budget(b.Machines)
 	switch {
-	case h.Check.Undecodable():
+	case specOf(h).Undecodable():
 		b.State = "Unreadable"
 	case h.Check.Paused():
 		b.State = "Paused"

@@ -1,4 +1,5 @@
-package fleet
+// Package watch fills the fleet from the API server: once, or for as long as a replica runs.
+package watch
 
 import (
 	"context"
@@ -8,10 +9,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/internal/retry"
 )
@@ -37,25 +39,39 @@ var (
 // It uses neither informers, which keep a second copy of every object, nor reflectors, which resume a broken watch where
 // it stopped. After etcd is restored that place is in the future, and the watch stays silent. So every break means a new list.
 type Watcher struct {
-	View      *View
+	View      *fleet.View
 	client    client.WithWatch
 	namespace string
+	// listed has the kinds that have been listed. The View guards it.
+	listed map[string]bool
 }
 
-// NewWatcher returns a Watcher whose View is not synced yet.
-func NewWatcher(c client.WithWatch, namespace string) *Watcher {
-	view := &View{fleet: New(), listed: map[string]bool{}, synced: make(chan struct{}), admits: make(chan struct{}), leasesNeeded: make(chan struct{})}
-	return &Watcher{View: view, client: c, namespace: namespace}
+// New returns a Watcher whose View is not synced yet.
+func New(c client.WithWatch, namespace string) *Watcher {
+	return &Watcher{View: fleet.NewEmptyView(), client: c, namespace: namespace, listed: map[string]bool{}}
+}
+
+func (w *Watcher) noteListed(f *fleet.Fleet, kind string) {
+	w.listed[kind] = true
+	lacking := len(kinds) - len(w.listed)
+	if !w.listed[fleet.KindRepair] {
+		lacking--
+	}
+	if !w.listed[fleet.KindState] && f.Policy() != nil {
+		lacking--
+	}
+	if lacking == 0 {
+		w.View.SetListed(len(w.listed) == len(kinds))
+	}
 }
 
 // Start watches until ctx ends.
 func (w *Watcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	for _, k := range kinds {
-		running.Go(func() { k.watch(ctx, w.client, w.namespace, w.View) })
+		running.Go(func() { k.watch(ctx, w) })
 	}
 	running.Go(func() { w.watchNodeChecks(ctx) })
-	running.Go(func() { w.followLeases(ctx) })
 	running.Wait()
 	return nil
 }
@@ -64,11 +80,9 @@ func (w *Watcher) Start(ctx context.Context) error {
 func (*Watcher) NeedLeaderElection() bool { return false }
 
 // mirror keeps one Table current.
-type mirror[O client.Object, T fact] struct {
+type mirror[O client.Object, T fleet.Fact] struct {
 	source[O, T]
-	client    client.WithWatch
-	namespace string
-	view      *View
+	*Watcher
 
 	version string
 	// untyped is true while an object of the kind cannot be decoded, which would end a typed watch.
@@ -77,8 +91,8 @@ type mirror[O client.Object, T fact] struct {
 	failures int
 }
 
-func (s source[O, T]) watch(ctx context.Context, c client.WithWatch, namespace string, into *View) {
-	m := &mirror[O, T]{source: s, client: c, namespace: namespace, view: into}
+func (s source[O, T]) watch(ctx context.Context, w *Watcher) {
+	m := &mirror[O, T]{source: s, Watcher: w}
 	m.setFailures(0)
 	for {
 		err := m.follow(ctx)
@@ -109,22 +123,22 @@ func (m *mirror[O, T]) pause(ctx context.Context) {
 
 func (m *mirror[O, T]) setFailures(n int) {
 	m.failures = n
-	m.view.Write(func(f *Fleet) { f.SetStalled(m.kind.Kind, n > 0) })
+	m.View.Write(func(f *fleet.Fleet) { f.SetStalled(m.kind.Kind, n > 0) })
 	metrics.WatchStalled.WithLabelValues(m.kind.Kind).Set(float64(min(n, 1)))
 }
 
 func (m *mirror[O, T]) relist(ctx context.Context) error {
-	var before Snapshot[T]
-	m.view.Read(func(f *Fleet) { before = m.table(f).Snapshot() })
+	var before fleet.Snapshot[T]
+	m.View.Read(func(f *fleet.Fleet) { before = m.table(f).Snapshot() })
 	listing, err := m.list(ctx, m.client, m.namespace)
 	if err != nil {
 		return err
 	}
 	m.version, m.untyped = listing.Version, len(listing.Unreadable) > 0
-	m.view.Write(func(f *Fleet) {
+	m.View.Write(func(f *fleet.Fleet) {
 		m.table(f).Replace(listing, before)
 		if !m.optional {
-			m.view.noteListed(m.kind.Kind)
+			m.noteListed(f, m.kind.Kind)
 		}
 	})
 	return nil
@@ -157,7 +171,7 @@ func (m *mirror[O, T]) watchOnce(ctx context.Context) error {
 			switch {
 			case ctx.Err() != nil:
 				return errOverdue
-			case open && event.Type == watch.Error:
+			case open && event.Type == apiwatch.Error:
 				return apierrors.FromObject(event.Object)
 			case open:
 				m.apply(event.Type, event.Object.(client.Object))
@@ -171,14 +185,14 @@ func (m *mirror[O, T]) watchOnce(ctx context.Context) error {
 	}
 }
 
-func (m *mirror[O, T]) apply(change watch.EventType, object client.Object) {
+func (m *mirror[O, T]) apply(change apiwatch.EventType, object client.Object) {
 	m.version = object.GetResourceVersion()
 	switch change {
-	case watch.Deleted:
-		m.view.Write(func(f *Fleet) { m.table(f).Delete(object.GetName(), m.version) })
-	case watch.Added, watch.Modified:
+	case apiwatch.Deleted:
+		m.View.Write(func(f *fleet.Fleet) { m.table(f).Delete(object.GetName(), m.version) })
+	case apiwatch.Added, apiwatch.Modified:
 		row, bad := m.read(object)
-		m.view.Write(func(f *Fleet) {
+		m.View.Write(func(f *fleet.Fleet) {
 			if bad != nil {
 				m.table(f).PutUnreadable(*bad)
 			} else {

@@ -1,4 +1,4 @@
-package fleet
+package watch
 
 import (
 	"context"
@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 const (
@@ -23,12 +25,12 @@ const (
 
 var (
 	crdKind       = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
-	nodeCheckKind = schema.GroupVersionKind{Group: "remediation.medik8s.io", Version: "v1alpha1", Kind: "NodeHealthCheck"}
+	nodeCheckKind = schema.GroupVersionKind{Group: "remediation.medik8s.io", Version: "v1alpha1", Kind: fleet.KindNodeCheck}
 
-	nodeChecks = source[*unstructured.Unstructured, *NodeCheck]{
-		kind: nodeCheckKind, optional: true, extract: NewNodeCheck,
+	nodeChecks = source[*unstructured.Unstructured, *fleet.NodeCheck]{
+		kind: nodeCheckKind, optional: true, extract: fleet.NewNodeCheck,
 		newList: func() client.ObjectList { return untypedList(nodeCheckKind) },
-		table:   func(f *Fleet) *Table[*NodeCheck] { return &f.NodeChecks },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.NodeCheck] { return &f.NodeChecks },
 	}
 )
 
@@ -37,7 +39,7 @@ func notInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors
 // watchNodeChecks follows the NodeHealthChecks whenever their CRD exists. Nothing waits for it, and a break stalls
 // nothing: the last list stays in force.
 func (w *Watcher) watchNodeChecks(ctx context.Context) {
-	m := &mirror[*unstructured.Unstructured, *NodeCheck]{source: nodeChecks, client: w.client, view: w.View}
+	m := &mirror[*unstructured.Unstructured, *fleet.NodeCheck]{source: nodeChecks, Watcher: w}
 	for installed := false; ctx.Err() == nil; {
 		var err error
 		if !installed {
@@ -50,7 +52,7 @@ func (w *Watcher) watchNodeChecks(ctx context.Context) {
 			continue
 		case notInstalled(err):
 			installed = false
-			w.View.Write(func(f *Fleet) { f.NodeChecks.Replace(Listing[*NodeCheck]{}, nil) })
+			w.View.Write(func(f *fleet.Fleet) { f.NodeChecks.Replace(fleet.Listing[*fleet.NodeCheck]{}, nil) })
 		default:
 			log.FromContext(ctx).Error(err, "will try again", "kind", nodeCheckKind.Kind)
 		}
@@ -78,7 +80,7 @@ func (w *Watcher) awaitNodeCheckCRD(ctx context.Context) (installed bool, err er
 			return false, nil
 		case !open:
 			return false, errEndedEarly
-		case event.Type == watch.Error:
+		case event.Type == apiwatch.Error:
 			return false, apierrors.FromObject(event.Object)
 		}
 		return true, nil

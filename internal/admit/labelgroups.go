@@ -1,10 +1,11 @@
-package fleet
+package admit
 
 import (
 	"hash/maphash"
 	"maps"
 	"slices"
 
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -20,9 +21,12 @@ type labelGroupKey struct {
 	controlPlane, provisioned bool
 }
 
+// labelGroups are kept apart from the rules' fleet, being the costly part of it.
+var labelGroups = fleet.Derive(groupByLabels, fleet.KindMachine, fleet.KindNode)
+
 // groupByLabels groups the Machines that are not being deleted.
-func (f *Fleet) groupByLabels() []*labelGroup {
-	byNode := map[*Machine]bool{}
+func groupByLabels(f *fleet.Fleet) []*labelGroup {
+	byNode := map[*fleet.Machine]bool{}
 	for n := range f.Nodes.All() {
 		if n.ControlPlane {
 			byNode[f.MachineOf(n)] = true

@@ -1,17 +1,21 @@
-package fleet
+package admit
 
-import "k8s.io/apimachinery/pkg/labels"
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/machineguard/machineguard/internal/fleet"
+)
 
 // adopters finds the MachineSet that selects some labels, without trying every set.
 type adopters struct {
-	sets []*MachineSet
+	sets []*fleet.MachineSet
 	// byLabel has each set's position under the rarest label that it demands, or under the zero label if it demands none.
 	byLabel map[label][]int
 }
 
 type label struct{ key, value string }
 
-func newAdopters(sets []*MachineSet) adopters {
+func newAdopters(sets []*fleet.MachineSet) adopters {
 	demands, uses := make([][]label, len(sets)), map[label]int{}
 	for i, s := range sets {
 		if s.Selector == nil {
@@ -41,7 +45,7 @@ func newAdopters(sets []*MachineSet) adopters {
 }
 
 // of returns the first set that selects the labels, or nil.
-func (a adopters) of(machine labels.Set) *MachineSet {
+func (a adopters) of(machine labels.Set) *fleet.MachineSet {
 	first := len(a.sets)
 	try := func(l label) {
 		for _, i := range a.byLabel[l] {

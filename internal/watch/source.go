@@ -1,4 +1,4 @@
-package fleet
+package watch
 
 import (
 	"context"
@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -29,7 +30,7 @@ const (
 )
 
 // source says how one kind gets from the API server into its Table.
-type source[O client.Object, T fact] struct {
+type source[O client.Object, T fleet.Fact] struct {
 	kind schema.GroupVersionKind
 	// namespaced says that its objects are in the Machines' namespace. only names the one that is wanted, if not all are.
 	namespaced bool
@@ -41,13 +42,13 @@ type source[O client.Object, T fact] struct {
 	newList  func() client.ObjectList
 	newItem  func() O
 	extract  func(O) T
-	table    func(*Fleet) *Table[T]
+	table    func(*fleet.Fleet) *fleet.Table[T]
 }
 
 // kind is a source of any type.
 type kind interface {
-	load(ctx context.Context, c client.Reader, namespace string, into *Fleet) error
-	watch(ctx context.Context, c client.WithWatch, namespace string, into *View)
+	load(ctx context.Context, c client.Reader, namespace string, into *fleet.Fleet) error
+	watch(ctx context.Context, w *Watcher)
 }
 
 func untypedList(kind schema.GroupVersionKind) client.ObjectList {
@@ -58,49 +59,49 @@ func untypedList(kind schema.GroupVersionKind) client.ObjectList {
 
 func empty[O any]() *O { return new(O) }
 
-var repairs = source[*v1alpha1.Repair, *Repair]{
-	kind: v1alpha1.GroupVersion.WithKind(KindRepair), namespaced: true, ours: true, extract: NewRepair,
+var repairs = source[*v1alpha1.Repair, *fleet.Repair]{
+	kind: v1alpha1.GroupVersion.WithKind(fleet.KindRepair), namespaced: true, ours: true, extract: fleet.NewRepair,
 	newList: func() client.ObjectList { return &v1alpha1.RepairList{} }, newItem: empty[v1alpha1.Repair],
-	table: func(f *Fleet) *Table[*Repair] { return &f.Repairs },
+	table: func(f *fleet.Fleet) *fleet.Table[*fleet.Repair] { return &f.Repairs },
 }
 
 var kinds = []kind{
-	source[*machinev1.Machine, *Machine]{
-		kind: machinev1.GroupVersion.WithKind(KindMachine), namespaced: true, extract: NewMachine,
+	source[*machinev1.Machine, *fleet.Machine]{
+		kind: machinev1.GroupVersion.WithKind(fleet.KindMachine), namespaced: true, extract: fleet.NewMachine,
 		newList: func() client.ObjectList { return &machinev1.MachineList{} }, newItem: empty[machinev1.Machine],
-		table: func(f *Fleet) *Table[*Machine] { return &f.Machines },
+		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Machine] { return &f.Machines },
 	},
-	source[*machinev1.MachineSet, *MachineSet]{
-		kind: machinev1.GroupVersion.WithKind(KindMachineSet), namespaced: true, extract: NewMachineSet,
+	source[*machinev1.MachineSet, *fleet.MachineSet]{
+		kind: machinev1.GroupVersion.WithKind(fleet.KindMachineSet), namespaced: true, extract: fleet.NewMachineSet,
 		newList: func() client.ObjectList { return &machinev1.MachineSetList{} }, newItem: empty[machinev1.MachineSet],
-		table: func(f *Fleet) *Table[*MachineSet] { return &f.Sets },
+		table: func(f *fleet.Fleet) *fleet.Table[*fleet.MachineSet] { return &f.Sets },
 	},
-	source[*unstructured.Unstructured, *HealthCheck]{
-		kind: machinev1.GroupVersion.WithKind(KindHealthCheck), namespaced: true, extract: NewHealthCheck,
-		newList: func() client.ObjectList { return untypedList(machinev1.GroupVersion.WithKind(KindHealthCheck)) },
-		table:   func(f *Fleet) *Table[*HealthCheck] { return &f.Checks },
+	source[*unstructured.Unstructured, *fleet.HealthCheck]{
+		kind: machinev1.GroupVersion.WithKind(fleet.KindHealthCheck), namespaced: true, extract: fleet.NewHealthCheck,
+		newList: func() client.ObjectList { return untypedList(machinev1.GroupVersion.WithKind(fleet.KindHealthCheck)) },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.HealthCheck] { return &f.Checks },
 	},
-	source[*corev1.Node, *Node]{
-		kind: corev1.SchemeGroupVersion.WithKind(KindNode), extract: NewNode,
+	source[*corev1.Node, *fleet.Node]{
+		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindNode), extract: fleet.NewNode,
 		newList: func() client.ObjectList { return &corev1.NodeList{} }, newItem: empty[corev1.Node],
-		table: func(f *Fleet) *Table[*Node] { return &f.Nodes },
+		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Node] { return &f.Nodes },
 	},
-	source[*v1alpha1.GuardPolicy, *Policy]{
-		kind: v1alpha1.GroupVersion.WithKind(KindPolicy), ours: true, extract: NewPolicy,
+	source[*v1alpha1.GuardPolicy, *fleet.Policy]{
+		kind: v1alpha1.GroupVersion.WithKind(fleet.KindPolicy), ours: true, extract: fleet.NewPolicy,
 		newList: func() client.ObjectList { return &v1alpha1.GuardPolicyList{} }, newItem: empty[v1alpha1.GuardPolicy],
-		table: func(f *Fleet) *Table[*Policy] { return &f.Policies },
+		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Policy] { return &f.Policies },
 	},
-	source[*corev1.ConfigMap, *StoredState]{
-		kind: corev1.SchemeGroupVersion.WithKind(kindConfigMap), namespaced: true, only: StateName, ours: true, extract: NewStoredState,
+	source[*corev1.ConfigMap, *fleet.StoredState]{
+		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindState), namespaced: true, only: fleet.StateName, ours: true, extract: fleet.NewStoredState,
 		newList: func() client.ObjectList { return &corev1.ConfigMapList{} }, newItem: empty[corev1.ConfigMap],
-		table: func(f *Fleet) *Table[*StoredState] { return &f.States },
+		table: func(f *fleet.Fleet) *fleet.Table[*fleet.StoredState] { return &f.States },
 	},
 	repairs,
 }
 
 // Load reads a Fleet once. The cluster need not have machineguard's kinds.
-func Load(ctx context.Context, c client.Reader, namespace string) (*Fleet, error) {
-	f := New()
+func Load(ctx context.Context, c client.Reader, namespace string) (*fleet.Fleet, error) {
+	f := fleet.New()
 	for _, k := range append(slices.Clone(kinds), nodeChecks) {
 		if err := k.load(ctx, c, namespace, f); err != nil {
 			return nil, err
@@ -110,11 +111,11 @@ func Load(ctx context.Context, c client.Reader, namespace string) (*Fleet, error
 }
 
 // ListRepairs lists the Repairs live.
-func ListRepairs(ctx context.Context, c client.Reader, namespace string) (Listing[*Repair], error) {
+func ListRepairs(ctx context.Context, c client.Reader, namespace string) (fleet.Listing[*fleet.Repair], error) {
 	return repairs.list(ctx, c, namespace)
 }
 
-func (s source[O, T]) load(ctx context.Context, c client.Reader, namespace string, into *Fleet) error {
+func (s source[O, T]) load(ctx context.Context, c client.Reader, namespace string, into *fleet.Fleet) error {
 	listing, err := s.list(ctx, c, namespace)
 	// Whoever could read the fleet before there was a State still can.
 	if s.ours && meta.IsNoMatchError(err) || s.only != "" && apierrors.IsForbidden(err) {
@@ -130,7 +131,7 @@ func (s source[O, T]) load(ctx context.Context, c client.Reader, namespace strin
 }
 
 // list keeps only the facts of each page.
-func (s source[O, T]) list(ctx context.Context, c client.Reader, namespace string) (listing Listing[T], err error) {
+func (s source[O, T]) list(ctx context.Context, c client.Reader, namespace string) (listing fleet.Listing[T], err error) {
 	for next := ""; ; {
 		page, err := s.page(ctx, c, namespace, next)
 		if err != nil {
@@ -164,7 +165,7 @@ func (s source[O, T]) page(ctx context.Context, c client.Reader, namespace, next
 }
 
 // read extracts the facts of an object, typed or not, or says why it cannot.
-func (s source[O, T]) read(object client.Object) (row T, bad *Unreadable) {
+func (s source[O, T]) read(object client.Object) (row T, bad *fleet.Unreadable) {
 	typed, ok := object.(O)
 	if !ok {
 		// Through JSON, because the converter of untyped objects lets a number that is too large wrap round.
@@ -173,7 +174,7 @@ func (s source[O, T]) read(object client.Object) (row T, bad *Unreadable) {
 			err = kjson.Unmarshal(raw, typed)
 		}
 		if err != nil {
-			return row, &Unreadable{Ref{s.kind.Kind, newMeta(object)}, text.Error(err)}
+			return row, &fleet.Unreadable{Ref: fleet.Ref{Kind: s.kind.Kind, Meta: fleet.MetaOf(object)}, Why: text.Error(err)}
 		}
 	}
 	return s.extract(typed), nil

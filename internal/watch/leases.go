@@ -1,8 +1,7 @@
-package fleet
+package watch
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/retry"
 )
 
@@ -30,35 +30,6 @@ const (
 	leaseListTimeout = 10 * time.Second
 )
 
-// LateLease is a Lease that should have been renewed by now. It makes us ask the cloud, and is no evidence by itself.
-type LateLease struct {
-	Version string
-	// Since is when that version was first seen.
-	Since time.Time
-}
-
-// Late returns the zero value unless the Node's Lease is late.
-func (f *Fleet) Late(node string) LateLease { return f.late[node] }
-
-// SetLate says which Leases are late, by their Nodes' names.
-func (f *Fleet) SetLate(late map[string]LateLease) {
-	if !maps.Equal(f.late, late) {
-		f.late = late
-		f.changes++
-	}
-}
-
-// LeasesForbidden reports whether the service account may not list the Leases.
-func (f *Fleet) LeasesForbidden() bool { return f.leasesForbidden }
-
-// SetLeasesForbidden says so.
-func (f *Fleet) SetLeasesForbidden(forbidden bool) {
-	if f.leasesForbidden != forbidden {
-		f.leasesForbidden = forbidden
-		f.changes++
-	}
-}
-
 // renewals keeps when each Lease was last seen to change. A renewal stays in here, so that it wakes nobody.
 type renewals struct {
 	seen   map[string]renewal
@@ -66,7 +37,7 @@ type renewals struct {
 }
 
 type renewal struct {
-	LateLease
+	fleet.LateLease
 	due time.Time
 }
 
@@ -81,7 +52,7 @@ func (r *renewals) note(leases []coordinationv1.Lease, now time.Time) {
 		last := r.seen[lease.Name]
 		if last.Version != lease.ResourceVersion {
 			interval := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, usualLeaseSeconds)) * time.Second / 4
-			last = renewal{LateLease{lease.ResourceVersion, now}, now.Add(interval + renewalSlack)}
+			last = renewal{fleet.LateLease{Version: lease.ResourceVersion, Since: now}, now.Add(interval + renewalSlack)}
 		}
 		seen[lease.Name] = last
 	}
@@ -89,8 +60,8 @@ func (r *renewals) note(leases []coordinationv1.Lease, now time.Time) {
 }
 
 // late finds the late Leases of the Nodes that have a Machine.
-func (r *renewals) late(f *Fleet, now time.Time) map[string]LateLease {
-	late := map[string]LateLease{}
+func (r *renewals) late(f *fleet.Fleet, now time.Time) map[string]fleet.LateLease {
+	late := map[string]fleet.LateLease{}
 	for name, last := range r.seen {
 		if now.Before(last.due) {
 			continue
@@ -103,38 +74,33 @@ func (r *renewals) late(f *Fleet, now time.Time) map[string]LateLease {
 	return late
 }
 
-// NeedLeases has the View told of late Leases from now on, long before Kubernetes says Ready=Unknown. They are the
+// FollowLeases tells the View of late Leases until ctx ends, long before Kubernetes says Ready=Unknown. They are the
 // busiest objects of a cluster, and only a leader with a cloud has a use for them.
-func (v *View) NeedLeases() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	closeOnce(v.leasesNeeded)
-}
-
-func (w *Watcher) followLeases(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-w.View.leasesNeeded:
-	}
+func (w *Watcher) FollowLeases(ctx context.Context) error {
 	r, failures := newRenewals(), 0
 	for ctx.Err() == nil {
 		leases, err := w.listLeases(ctx)
 		now, pause := time.Now(), listLeasesEvery
 		r.note(leases, now)
-		w.View.Write(func(f *Fleet) {
+		w.View.Write(func(f *fleet.Fleet) {
 			f.SetLate(r.late(f, now))
 			f.SetLeasesForbidden(apierrors.IsForbidden(err))
 		})
+		if err != nil && failures == 0 && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "until the Leases can be listed, a dead Node is noticed only when it is Ready=Unknown")
+		}
 		if err == nil {
 			failures = 0
-		} else if pause, failures = retry.Doubled(listLeasesEvery, failures, relistMax), failures+1; failures == 1 && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "until the Leases can be listed, a dead Node is noticed only when it is Ready=Unknown")
+		} else {
+			pause = retry.Doubled(listLeasesEvery, failures, relistMax)
+			failures++
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):
 		}
 	}
+	return nil
 }
 
 // listLeases asks the API server's cache. A stale version does no harm: a live read must still find it unchanged.

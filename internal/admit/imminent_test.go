@@ -1,4 +1,4 @@
-package fleet
+package admit
 
 import (
 	"fmt"
@@ -8,31 +8,32 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
 
 func TestImminentWarning(t *testing.T) {
-	now, f := time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC), New()
+	now, f := time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC), fleet.New()
 	past := now.Add(-20 * time.Minute)
-	add := func(name string, status corev1.ConditionStatus, change func(*Machine)) {
+	add := func(name string, status corev1.ConditionStatus, change func(*fleet.Machine)) {
 		m := admissionMachine(name, "a", "a")
 		m.Owned, m.Created, m.NodeRef, m.Labels["name"] = true, past, name, name
 		change(m)
 		f.Machines.Put(m)
 		if status != "" {
-			f.Nodes.Put(&Node{Meta: Meta{Name: name}, Conditions: []Condition{{corev1.NodeReady, status, past}}})
+			f.Nodes.Put(&fleet.Node{Meta: fleet.Meta{Name: name}, Conditions: []fleet.Condition{{Type: corev1.NodeReady, Status: status, Since: past}}})
 		}
 	}
-	same := func(*Machine) {}
+	same := func(*fleet.Machine) {}
 	add("well", "True", same)
 	add("down", "Unknown", same)
 	add("nodeless", "", same)
-	add("failed", "True", func(m *Machine) { m.Phase = "Failed" })
-	add("booting", "", func(m *Machine) { m.NodeRef, m.UnlinkedSince = "", past })
-	add("ownerless", "Unknown", func(m *Machine) { m.Owned = false })
-	add("going", "Unknown", func(m *Machine) { m.Deleted = past })
+	add("failed", "True", func(m *fleet.Machine) { m.Phase = "Failed" })
+	add("booting", "", func(m *fleet.Machine) { m.NodeRef, m.UnlinkedSince = "", past })
+	add("ownerless", "Unknown", func(m *fleet.Machine) { m.Owned = false })
+	add("going", "Unknown", func(m *fleet.Machine) { m.Deleted = past })
 	warning := func(metadata, spec string) string {
-		return f.ImminentWarning(policies.Parse(fmt.Appendf(nil, `{"metadata":{%s},"spec":{%s}}`, metadata, spec)), now)
+		return ImminentWarning(f, policies.Parse(fmt.Appendf(nil, `{"metadata":{%s},"spec":{%s}}`, metadata, spec)), now)
 	}
 	const unknown = `"unhealthyConditions":[{"type":"Ready","status":"Unknown","timeout":"5m"}]`
 	const onWell = `"selector":{"matchLabels":{"name":"well"}},`

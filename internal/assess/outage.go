@@ -1,0 +1,73 @@
+package assess
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/machineguard/machineguard/internal/fleet"
+)
+
+// Workers are those of a zone or of the cluster that have joined.
+type Workers struct {
+	// Count leaves out the replacements of lost workers that are still being deleted, which would be counted twice.
+	Count int
+	// Lost has the Instance of each whose Node is unreachable or missing.
+	Lost []string
+}
+
+// WorkersByZone counts the workers of each zone, and under "" those of the cluster.
+var WorkersByZone = fleet.Derive(countWorkers, fleet.KindMachine, fleet.KindNode)
+
+func countWorkers(f *fleet.Fleet) map[string]Workers {
+	zones := map[string]Workers{}
+	add := func(m *fleet.Machine, count int, lost ...string) {
+		for _, zone := range slices.Compact([]string{"", m.Zone()}) {
+			zones[zone] = Workers{zones[zone].Count + count, append(zones[zone].Lost, lost...)}
+		}
+	}
+	lostDeletions := map[types.UID][]time.Time{}
+	for m := range f.Machines.All() {
+		switch worker, lost := standing(f, m); {
+		case worker && lost:
+			add(m, 1, m.Instance())
+			if m.Deleting() {
+				lostDeletions[m.SetUID] = append(lostDeletions[m.SetUID], m.Deleted)
+			}
+		case worker:
+			add(m, 1)
+		}
+	}
+	for set, deletions := range lostDeletions {
+		first, left := slices.MinFunc(deletions, time.Time.Compare), len(deletions)
+		for m := range f.MachinesOf(set) {
+			if worker, lost := standing(f, m); worker && !lost && left > 0 && !m.Created.Before(first) {
+				add(m, -1)
+				left--
+			}
+		}
+	}
+	return zones
+}
+
+// standing says whether a Machine is a worker that has joined, and whether its Node is unreachable or missing.
+func standing(f *fleet.Fleet, m *fleet.Machine) (worker, lost bool) {
+	n := LinkedNode(f, m)
+	if n == nil {
+		// The stock controller removes the Node as the last step of an orderly deletion.
+		lost = m.NodeRef != "" && m.DrainedSince.IsZero()
+		return lost && !m.ControlPlane, lost
+	}
+	return !m.ControlPlane && !n.ControlPlane, n.Unreachable()
+}
+
+// OutageOf reports whether the Machine is lost with many others, and in which zone; "" is the cluster. Beside the zones
+// that have a storm it knows one that is half down, whatever the policy's threshold for a storm.
+func OutageOf(f *fleet.Fleet, m *fleet.Machine, stormZones []string) (zone string, found bool) {
+	if _, lost := standing(f, m); !lost {
+		return "", false
+	}
+	w := WorkersByZone.Of(f)[m.Zone()]
+	return m.Zone(), len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count || slices.Contains(stormZones, m.Zone())
+}
