@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/clock"
 
-	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/dump"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/install"
 	"github.com/machineguard/machineguard/internal/status"
 	"github.com/machineguard/machineguard/internal/text"
@@ -81,9 +81,9 @@ func (f *statusFlags) report(ctx context.Context, cmd *cobra.Command, name strin
 		return status.Report{}, err
 	}
 	if snapshot.Observe(ctx) && !f.noWait {
-		cmd.PrintErrf("Waiting %s to see whether the unreachable Nodes renew their Leases (--no-wait skips this)...\n", decide.LeaseWindow)
+		cmd.PrintErrf("Waiting %s to see whether the unreachable Nodes renew their Leases (--no-wait skips this)...\n", evidence.LeaseWindow)
 		select {
-		case <-time.After(decide.LeaseWindow):
+		case <-time.After(evidence.LeaseWindow):
 		case <-ctx.Done():
 			return status.Report{}, ctx.Err()
 		}

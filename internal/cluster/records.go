@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/watch"
 )
@@ -86,19 +87,15 @@ func (c *Client) SetPolicyStatus(ctx context.Context, status v1alpha1.GuardPolic
 
 // State reads the stored State.
 func (c *Client) State(ctx context.Context) (*fleet.StoredState, error) {
-	return get(ctx, c.api, "ConfigMap", c.namespace, fleet.StateName, &corev1.ConfigMap{}, fleet.NewStoredState)
+	return get(ctx, c.api, "ConfigMap", c.namespace, fleet.StateName, &corev1.ConfigMap{}, evidence.ReadState)
 }
 
 // SaveState stores the State. It applies, because a role can limit that to one name, and cannot limit a plain create.
 func (c *Client) SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredState, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	encoded, err := json.Marshal(s)
-	object := corev1ac.ConfigMap(fleet.StateName, c.namespace).WithData(map[string]string{fleet.StateKey: string(encoded)})
-	if err == nil {
-		err = c.api.Apply(ctx, object, client.FieldOwner("machineguard"), client.ForceOwnership)
-	}
-	if err != nil {
+	object := corev1ac.ConfigMap(fleet.StateName, c.namespace).WithData(map[string]string{fleet.StateKey: evidence.Encode(s)})
+	if err := c.api.Apply(ctx, object, client.FieldOwner("machineguard"), client.ForceOwnership); err != nil {
 		return nil, wrap(err, "writing ConfigMap "+fleet.StateName)
 	}
 	return &fleet.StoredState{Meta: fleet.Meta{Name: fleet.StateName, UID: ptr.Deref(object.UID, ""), ResourceVersion: ptr.Deref(object.ResourceVersion, "")}, State: s}, nil

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -27,11 +29,12 @@ func (c *situation) record(action v1alpha1.RepairAction, reason Reason, what str
 		Evidence:        append([]string{what, c.nodeEvidence()}, c.instanceEvidence()...),
 		Machine:         reference(c.machine.Meta),
 		ProviderError:   c.providerError(),
-		InstanceMissing: c.accused.missing() && c.grade() > discredited,
+		InstanceMissing: c.evidence.CalledMissing() && c.evidence.Grade() > evidence.Discredited,
 		TroubleSince:    &metav1.Time{Time: c.troubleSince()},
 	}
-	if spec.Node.Name, spec.ProviderID = c.machine.NodeRef, c.providerID(); c.node != nil {
-		spec.Node = reference(c.node.Meta)
+	spec.Node.Name, spec.ProviderID = c.machine.NodeRef, c.machine.ProviderID
+	if c.node != nil {
+		spec.Node, spec.ProviderID = reference(c.node.Meta), cmp.Or(spec.ProviderID, c.node.ProviderID)
 	}
 	if c.Set != nil {
 		spec.Pool = reference(c.Set.Meta)
@@ -63,11 +66,11 @@ func (c *situation) nodeEvidence() string {
 	switch {
 	case c.node == nil && c.machine.NodeRef == "":
 		return "no Node has its instance id"
-	case c.life() == Missing:
+	case c.evidence.Life() == evidence.Missing:
 		return fmt.Sprintf("Node %s is missing", c.machine.NodeRef)
-	case c.life() == Down:
-		return fmt.Sprintf("Node %s has been down since %s (Ready=%s, Lease not renewed)", c.node.Name, text.Time(c.downSince()), c.node.Ready().Status)
-	case c.life() == Unconfirmed:
+	case c.evidence.Life() == evidence.Down:
+		return fmt.Sprintf("Node %s has been down since %s (Ready=%s, Lease not renewed)", c.node.Name, text.Time(c.evidence.DownSince()), c.node.Ready().Status)
+	case c.evidence.Life() == evidence.Unconfirmed:
 		return fmt.Sprintf("Node %s has been Ready=%s since %s", c.node.Name, c.node.Ready().Status, text.Time(c.node.Ready().Since))
 	}
 	return fmt.Sprintf("Node %s is alive", c.node.Name)
@@ -78,18 +81,18 @@ func (c *situation) instanceEvidence() []string {
 	if m := c.machine; !m.MissingSince.IsZero() {
 		found = append(found, "the provider found the instance missing at "+text.Time(m.MissingSince))
 	}
-	if c.machine.Deleting() && c.node != nil && c.Blockers != "" && c.life() != Alive {
+	if c.machine.Deleting() && c.node != nil && c.Blockers != "" && c.evidence.Life() != evidence.Alive {
 		found = append(found, "on its Node "+c.Blockers)
 	}
-	if c.Cloud.Detail != "" {
-		found = append(found, c.Cloud.Detail)
+	if detail, _ := c.evidence.CloudSays(); detail != "" {
+		found = append(found, detail)
 	}
 	return found
 }
 
 func (c *situation) providerError() string {
 	var texts []string
-	if fault := strings.TrimSpace(c.Cloud.Fault); fault != "" {
+	if _, fault := c.evidence.CloudSays(); fault != "" {
 		texts = append(texts, fault)
 	}
 	if m := c.machine; m.Error != "" {
@@ -101,7 +104,7 @@ func (c *situation) providerError() string {
 }
 
 func (c *situation) troubleSince() time.Time {
-	since := when.Earliest(c.now, c.FirstSeen, c.machine.MissingSince, c.machine.Deleted, c.Late.Since)
+	since := when.Earliest(c.now, c.FirstSeen, c.machine.MissingSince, c.machine.Deleted, c.Late().Since)
 	if c.node == nil && c.machine.NodeRef == "" {
 		since = when.Earliest(since, c.machine.Created)
 	}

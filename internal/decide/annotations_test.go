@@ -7,7 +7,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
-	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/when"
 )
 
@@ -17,7 +17,7 @@ func TestAnnotationsToSet(t *testing.T) {
 	rechecked := func(value string) change { return annotated(v1alpha1.AnnotationRecheck, value) }
 	misreport := map[string]string{v1alpha1.AnnotationMisreported: stamp}
 	down := downFor(time.Hour)
-	seenLongAgo := all(cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(time.Hour) })
+	seenLongAgo := all(cloudSays(cloud.Exists), func(s *scene) { s.askedAt = ago(time.Hour) })
 	for _, tc := range []struct {
 		name    string
 		change  change
@@ -35,7 +35,7 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"the cloud has no record of it", all(down, cloudSays(cloud.NotFound)), recheck(stamp + "/1"), 0},
 		{"edited by hand", all(down, rechecked("please")), recheck(stamp + "/1"), 0},
 		{"from the future", all(down, rechecked("2040-01-01T00:00:00Z/1")), recheck(stamp + "/1"), 0},
-		{"not yet confirmed", all(down, leases("1")), nil, LeaseWindow},
+		{"not yet confirmed", all(down, leases("1")), nil, evidence.LeaseWindow},
 		{"control plane", all(down, isMaster), nil, 0},
 		{"hook", all(down, hooked), nil, 0},
 		{"hands-off", all(down, handsOff), nil, 0},
@@ -45,7 +45,7 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"stopped, says the Node's taint", all(down, func(s *scene) { s.node.ShutDown = true }), nil, 0},
 		{"the provider is not credible", all(down, wrongAboutAnother(5*time.Minute)), nil, 10*time.Minute + time.Second},
 		{"the provider is credible again", all(down, wrongAboutAnother(16*time.Minute)), recheck(stamp + "/1"), 0},
-		{"the cloud has just seen it", all(down, cloudSays(cloud.Exists)), nil, cloudWordLasts},
+		{"the cloud has just seen it", all(down, cloudSays(cloud.Exists)), nil, 5 * time.Minute},
 		{"the cloud saw it long ago", all(down, seenLongAgo), recheck(stamp + "/1"), 0},
 		{"the cloud saw it long ago, and no longer answers", all(down, seenLongAgo, cloudFails), recheck(stamp + "/1"), 0},
 		{"started again, says the cloud", all(down, seenLongAgo, stopped), recheck(stamp + "/1"), 0},
@@ -59,12 +59,12 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"Observe", all(down, observing), nil, 0},
 
 		{"misreport to come", missingFor(time.Minute), nil, time.Minute},
-		{"misreport", missingFor(lifeAfter), misreport, 0},
+		{"misreport", missingFor(evidence.LifeAfter), misreport, 0},
 		{"misreport by the cloud's word", all(lost, cloudSays(cloud.Exists)), misreport, 0},
 		{"misreport known", all(missingFor(time.Hour), wasMisreported), nil, 0},
 		{"misreport on the control plane", all(missingFor(time.Hour), isMaster), nil, 0},
 		{"an unproven delete is no misreport", all(lost, cloudSays(cloud.Unproven)), nil, 0},
-		{"contradicted, but not Failed", all(down, knows("m", fleet.Evidence{Contradiction: string(InstanceExists)})), nil, 0},
+		{"contradicted, but not Failed", all(down, knows("m", storedEntry{Contradiction: string(InstanceExists)})), nil, 0},
 		{"misreport while a drain is forced", all(missingFor(time.Hour), deletingFor(time.Hour), annotated(v1alpha1.AnnotationDrainTimeoutAction, "Force")), nil, 0},
 
 		{"storm begins", all(stuck, storm), map[string]string{v1alpha1.AnnotationStormEnded: stormNotEnded}, 0},

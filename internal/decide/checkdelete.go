@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -72,7 +71,7 @@ func (f *MachineFacts) unapprovedRefusal(now time.Time) Refusal {
 	if !f.guarded() {
 		return Refusal{}
 	}
-	c := f.onRecord(now)
+	c := f.with(Observation{}, now)
 	for _, rule := range []func() Refusal{c.refuseIfAlive, c.refuseIfInDoubt, c.refuseAll, c.refuseIfInBackoff} {
 		if r := rule(); r.Rule != "" {
 			r.Observed = f.Config.Repair.Mode == v1alpha1.RepairObserve && !f.Config.PoolObserves
@@ -82,37 +81,29 @@ func (f *MachineFacts) unapprovedRefusal(now time.Time) Refusal {
 	return Refusal{}
 }
 
-// onRecord begins a decision in which all that has been observed is the stored proof.
-func (f *MachineFacts) onRecord(now time.Time) *machineDecision {
-	var o Observation
-	if f.Known.Proof != "" {
-		o.Cloud.Instance = cloud.Instance{State: cloud.Deleted, Detail: f.Known.Proof}
-	}
-	return f.with(o, now)
-}
-
 func (c *machineDecision) refuseIfAlive() Refusal {
 	n := c.node
 	if namesake := c.facts.Namesake; n == nil && namesake != nil && namesake.ProviderID == "" {
 		n = namesake
 	}
-	if !c.accused.missing() || n == nil || n.Unreachable() || n.Released && c.grade() == proved {
+	if !c.evidence.CalledMissing() || n == nil || n.Unreachable() || n.Released && c.evidence.Gone() {
 		return Refusal{}
 	}
 	return Refusal{Rule: RuleNodeAlive, Why: fmt.Sprintf("the provider says that the instance is missing, but Node %s is alive; check the provider's cloud credentials", n.Name)}
 }
 
 func (c *machineDecision) refuseIfInDoubt() Refusal {
-	if c.grade() > discredited {
+	doubt, why := c.evidence.Doubt()
+	if doubt == "" {
 		return Refusal{}
 	}
-	r := Refusal{Rule: RuleInDoubt, Why: c.doubt() + "; its Node must first be down for " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"}
+	r := Refusal{Rule: RuleInDoubt, Why: why + "; its Node must first be down for " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"}
 	switch {
 	case c.node == nil:
 		// The Machine's status changed when its Node last did.
 		r.Until = c.machine.LastChanged.Add(c.rebootGrace())
 	case c.node.Unreachable():
-		r.Until = c.downSince().Add(c.rebootGrace())
+		r.Until = c.evidence.DownSince().Add(c.rebootGrace())
 	default:
 		return r
 	}
@@ -144,7 +135,7 @@ func (c *machineDecision) refuseIfInBackoff() Refusal {
 
 // CheckDeleteRecord is the record of a deletion by a health check that is let through.
 func (f *MachineFacts) CheckDeleteRecord(now time.Time) v1alpha1.RepairSpec {
-	c := f.onRecord(now)
+	c := f.with(Observation{}, now)
 	what := fmt.Sprintf("MachineHealthCheck %s found it unhealthy (%s)", f.Forecast.Check, f.Forecast.Unhealthy)
 	spec := c.record(v1alpha1.ActionHealthCheckDelete, HealthCheck, what)
 	if a := f.approval(); a.covers(spec.Action, f.Records) {

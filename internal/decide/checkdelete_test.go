@@ -20,7 +20,7 @@ func deletes(mode v1alpha1.HealthCheckDeletes) change {
 func TestCheckDelete(t *testing.T) {
 	lying, refuse := missingFor(0), deletes(v1alpha1.DeletesRefuse)
 	backoff := all(failedReplacement, deleted(10*time.Second, byHealthCheck))
-	proof := knows("m", fleet.Evidence{Proof: "gone"})
+	proof := knows("m", storedEntry{Proof: "gone"})
 	for name, tc := range map[string]struct {
 		change change
 		rule   string

@@ -6,6 +6,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -18,7 +19,7 @@ func TestWhatEachGradeAllows(t *testing.T) {
 	replaceRows(t, []row{
 		{"alleged", justLost, Waiting, RebootGrace, 9 * time.Minute, "repair.rebootGrace"},
 		{"alleged lately, down for long", all(downFor(time.Hour), missingFor(time.Minute)), Waiting, RebootGrace, 9 * time.Minute, ""},
-		{"alleged, and renewed since", all(lost, missingFor(time.Minute), leases("1", "2", "2")), Waiting, RebootGrace, 10*time.Minute - LeaseWindow, ""},
+		{"alleged, and renewed since", all(lost, missingFor(time.Minute), leases("1", "2", "2")), Waiting, RebootGrace, 10*time.Minute - evidence.LeaseWindow, ""},
 		{"alleged, and getting a new config", all(lost, updating), Waiting, RebootGrace, 20 * time.Minute, ""},
 		{"alleged, just after a storm", all(lost, stormEnded(time.Minute)), Waiting, RebootGrace, 9 * time.Minute, ""},
 		{"failed otherwise, and down", all(failedOtherwiseFor(10*time.Minute), downFor(10*time.Minute)), Due, MachineFailed, 0, ""},
@@ -28,12 +29,12 @@ func TestWhatEachGradeAllows(t *testing.T) {
 		{"proved", all(justLost, proof), Due, InstanceDeleted, 0, ""},
 
 		{"failed otherwise, served, and rebooted", all(failedOtherwiseFor(time.Hour), downFor(57*time.Minute)), Held, Misreported, 0, "has given up"},
-		{"failed otherwise, and its status has changed since", all(failedOtherwiseFor(0), knows("m", fleet.Evidence{Failed: ago(time.Hour)})), Held, Misreported, 0, ""},
+		{"failed otherwise, and its status has changed since", all(failedOtherwiseFor(0), knows("m", storedEntry{Failed: ago(time.Hour)})), Held, Misreported, 0, ""},
 		{"failed otherwise, and the cloud sees it", all(failedOtherwiseFor(time.Hour), downFor(time.Hour), cloudSays(cloud.Exists)), Held, InstanceExists, 0, ""},
 		{"an unproven delete", all(corroborated, cloudSays(cloud.Unproven)), Held, InstanceUnproven, 0, "may still run"},
 		{"an unproven delete, not Failed yet", all(downFor(time.Hour), cloudSays(cloud.Unproven)), Held, InstanceUnproven, 0, ""},
-		{"contradicted earlier", all(corroborated, knows("m", fleet.Evidence{Contradiction: string(InstanceExists), Detail: "it ran"})), Held, InstanceExists, 0, "it ran"},
-		{"contradicted earlier, then proved", all(lost, proof, knows("m", fleet.Evidence{Contradiction: string(Misreported)})), Due, InstanceDeleted, 0, ""},
+		{"contradicted earlier", all(corroborated, knows("m", storedEntry{Contradiction: string(InstanceExists), Detail: "it ran"})), Held, InstanceExists, 0, "it ran"},
+		{"contradicted earlier, then proved", all(lost, proof, knows("m", storedEntry{Contradiction: string(Misreported)})), Due, InstanceDeleted, 0, ""},
 		{"never joined, called missing, and the cloud sees it", all(neverJoins, missingFor(time.Hour), cloudSays(cloud.Exists)), Held, InstanceExists, 0, ""},
 		{"never joined, failed otherwise, and the cloud sees it", all(neverJoins, failedOtherwiseFor(time.Hour), cloudSays(cloud.Errored)), Due, MachineFailed, 0, ""},
 		{"never joined, and an unproven delete", all(neverJoins, missingFor(time.Hour), cloudSays(cloud.Unproven)), Due, MachineFailed, 0, ""},
@@ -115,18 +116,18 @@ func TestPlatforms(t *testing.T) {
 func TestWhatIsLearnt(t *testing.T) {
 	for name, tc := range map[string]struct {
 		change change
-		want   fleet.Evidence
+		want   storedEntry
 	}{
-		"nothing":               {lost, fleet.Evidence{}},
-		"proof":                 {all(lost, cloudSays(cloud.Deleted)), fleet.Evidence{Proof: "the cloud says deleted"}},
-		"life, also in Observe": {all(missingFor(lifeAfter), observing, handsOff), fleet.Evidence{Contradiction: "Misreported", Detail: "it showed life after that", CalledMissing: ago(lifeAfter)}},
-		"an unproven delete":    {all(downFor(0), cloudSays(cloud.Unproven)), fleet.Evidence{Contradiction: "InstanceUnproven", Detail: "the cloud says unproven"}},
-		"what is known":         {all(missingFor(time.Hour), knows("m", fleet.Evidence{Contradiction: "Misreported"})), fleet.Evidence{}},
-		"proof that is known":   {all(lost, cloudSays(cloud.Deleted), knows("m", fleet.Evidence{Proof: "gone"})), fleet.Evidence{}},
+		"nothing":               {lost, storedEntry{}},
+		"proof":                 {all(lost, cloudSays(cloud.Deleted)), storedEntry{Proof: "the cloud says deleted"}},
+		"life, also in Observe": {all(missingFor(evidence.LifeAfter), observing, handsOff), storedEntry{Contradiction: "Misreported", Detail: "it showed life after that", CalledMissing: ago(evidence.LifeAfter)}},
+		"an unproven delete":    {all(downFor(0), cloudSays(cloud.Unproven)), storedEntry{Contradiction: "InstanceUnproven", Detail: "the cloud says unproven"}},
+		"what is known":         {all(missingFor(time.Hour), knows("m", storedEntry{Contradiction: "Misreported"})), storedEntry{}},
+		"proof that is known":   {all(lost, cloudSays(cloud.Deleted), knows("m", storedEntry{Proof: "gone"})), storedEntry{}},
 	} {
-		var got fleet.Evidence
-		if learnt := newScene(tc.change).machineVerdict().Learnt; learnt != nil && learnt.Instance == "m" {
-			got = learnt.Evidence
+		var got storedEntry
+		if news := newScene(tc.change).machineVerdict().News; news != nil {
+			got = written(news.AddTo(&fleet.State{})).Instances["m"]
 		}
 		if got != tc.want {
 			t.Errorf("%s: learnt %+v, want %+v", name, got, tc.want)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -14,14 +14,16 @@ import (
 type Facts interface {
 	// Subject is the object that the verdict is about.
 	Subject() fleet.Ref
-	// Instance names the instance that all evidence must be about.
+	// Instance is the one that all evidence must be about.
 	Instance() string
 	// Objects are the Machine and the Node that an action would be done to. Either may be nil.
 	Objects() (*fleet.Machine, *fleet.Node)
 	// Needs says what else must be observed.
 	Needs() Needs
 	// LooksLost is the state that repair.delay times.
-	LooksLost(Observation) bool
+	LooksLost(o Observation, now time.Time) bool
+	// Weigh judges the evidence about the instance.
+	Weigh(heard evidence.Heard, now time.Time) *evidence.Case
 	// Decide gives the verdict.
 	Decide(o Observation, now time.Time) Verdict
 }
@@ -37,22 +39,9 @@ type Surroundings struct {
 	Set *fleet.MachineSet
 	// Unreadable names a related object that cannot be decoded, and says why.
 	Unreadable string
-	FleetWide
-}
-
-// FleetWide are the facts that come from the fleet as a whole, and that no live read can give.
-type FleetWide struct {
-	Storm StormFacts
-	// Known is the stored evidence about the instance.
-	Known fleet.Evidence
-	// Misreports are the times at which the provider was wrong about any instance, in order.
-	Misreports []time.Time
 	// Stalled names the kinds whose watches are stalled.
 	Stalled []string
-	// Records are the instance's Repairs, oldest first.
-	Records []*fleet.Repair
-	// Late is the zero value unless the Lease of the instance's Node is late.
-	Late fleet.LateLease
+	evidence.Known
 }
 
 // surroundingsOf goes by the set's labels if the Machine's are not known.
@@ -61,15 +50,10 @@ func surroundingsOf(f *fleet.Fleet, set *fleet.MachineSet, labels map[string]str
 		labels = f.LabelsOf(set)
 	}
 	noPolicy := f.Policy() == nil && (f.DeletedPolicy() != nil || !f.State().PolicyMissingSince.IsZero())
-	return Surroundings{Config: f.Config().For(labels), Labels: labels, NoPolicy: noPolicy, Set: set, FleetWide: fleetWide(f, zone, instance)}
-}
-
-func fleetWide(f *fleet.Fleet, zone, instance string) FleetWide {
-	wide := FleetWide{Storm: stormsOver(f, zone, instance), Known: f.State().Instances[instance], Misreports: f.Misreports(), Stalled: f.Stalled(), Records: f.RepairsOf(instance)}
-	if _, n := assess.ObjectsOf(f, instance); n != nil {
-		wide.Late = f.Late(n.Name)
+	return Surroundings{
+		Config: f.Config().For(labels), Labels: labels, NoPolicy: noPolicy, Set: set,
+		Stalled: f.Stalled(), Known: evidence.KnownOf(f, zone, instance),
 	}
-	return wide
 }
 
 func unreadableSet(f *fleet.Fleet, name string) string {
@@ -97,21 +81,10 @@ type situation struct {
 	// machine is noMachine for an orphan whose Machine is gone.
 	machine *fleet.Machine
 	// node is nil if no Node has the instance's id.
-	node    *fleet.Node
-	accused accusation
+	node     *fleet.Node
+	evidence *evidence.Case
 	// approved is true while we work out what an approval would lead to.
 	approved bool
 }
 
 var noMachine = &fleet.Machine{}
-
-func (c *situation) providerID() string {
-	if c.machine == noMachine && c.node != nil {
-		return c.node.ProviderID
-	}
-	return c.machine.ProviderID
-}
-
-func (c *situation) instance() string {
-	return cmp.Or(fleet.InstanceID(c.providerID()), string(c.machine.UID))
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -54,7 +55,7 @@ func (c *machineDecision) drain() Verdict {
 		return c.afterDrain()
 	case c.facts.Namesake != nil:
 		return c.nameReused()
-	case c.life() == Alive:
+	case c.evidence.Life() == evidence.Alive:
 		return c.liveDrain()
 	}
 	return c.annotateStorm(c.deadDrain())
@@ -103,17 +104,17 @@ func (c *machineDecision) timedSkip() Verdict {
 	reason, what, end := NodeMissing, "it has no Node left to drain", start.Add(stockFirst)
 	timeout, why := c.unreachableTimeout()
 	if c.node != nil {
-		start = when.Latest(start, c.downSince())
+		start = when.Latest(start, c.evidence.DownSince())
 	}
 	switch {
-	case c.inStorm().State != "" && !c.knownStopped():
+	case c.inStorm().State != "" && !c.evidence.Off():
 		return c.drainInStorm(start, timeout)
 	case c.node == nil:
-	case c.grade() == proved:
+	case c.evidence.Gone():
 		reason, what = InstanceDeleted, "its instance is deleted, so its pods cannot finish"
 	default:
 		// A stopped instance is not waiting for a network to come back, so a storm changes nothing for it.
-		if !c.knownStopped() && !c.approved {
+		if !c.evidence.Off() && !c.approved {
 			start = when.Latest(start, c.stormEnd())
 		}
 		reason, what, end = NodeDown, fmt.Sprintf("its drain gets %s while its Node is down%s", text.Duration(timeout), why), start.Add(timeout)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -31,7 +32,7 @@ func TestDrainOfADeadNode(t *testing.T) {
 		{"missing, and the stock controller has not had its turn", all(deletingFor(0), noNode), Waiting, Draining, stockFirst, ""},
 		{"proved", all(fresh, proof), Due, InstanceDeleted, 0, ""},
 		{"counted from going down", all(stuck, downFor(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
-		{"counted from the last renewal", all(stuck, leases("1", "2", "2")), Waiting, Draining, 5*time.Minute - LeaseWindow, ""},
+		{"counted from the last renewal", all(stuck, leases("1", "2", "2")), Waiting, Draining, 5*time.Minute - evidence.LeaseWindow, ""},
 		{"counted from the deletion", all(stuck, deletingFor(2*time.Minute)), Waiting, Draining, 3 * time.Minute, ""},
 		{"counted from the hook's removal", all(stuck, func(s *scene) { s.machine.DrainableSince = ago(time.Minute) }), Waiting, Draining, 4 * time.Minute, ""},
 		{"the hook's removal is not seen yet", all(stuck, func(s *scene) { s.machine.Undrainable = true }), Waiting, Deleting, 0, ""},
@@ -52,7 +53,7 @@ func TestDrainOfADeadNode(t *testing.T) {
 		{"Cluster API", all(stuck, proof, isForeign), Held, ForeignAuthority, 0, ""},
 		{"name reused", all(stuck, otherID), Held, NodeNameReused, 0, ""},
 		{"Lease renewed", all(stuck, leases("1", "2")), Waiting, Draining, 54 * time.Minute, "alive"},
-		{"Lease read once", all(stuck, leases("1")), Waiting, Confirming, LeaseWindow, ""},
+		{"Lease read once", all(stuck, leases("1")), Waiting, Confirming, evidence.LeaseWindow, ""},
 		{"read failed", all(stuck, unreadable), Held, ReadFailed, 0, ""},
 		{"misreported", all(stuck, wasMisreported), Held, Misreported, 0, ""},
 		{"storm", all(stuck, storm), Held, Storm, 24 * time.Minute, ""},
@@ -121,15 +122,15 @@ func TestOrphanNodes(t *testing.T) {
 		{"a record of an earlier Node", all(orphan, record, func(s *scene) { s.node.UID = "later" }), Held, OrphanUnproven, 0, ""},
 		{"an abandoned record, and it never had a Machine", all(orphan, proof, recordThat(outcome(v1alpha1.OutcomeAbandoned)), func(s *scene) { s.node.Machine = "" }), "", "", 0, ""},
 		{"an unproven delete", all(orphan, record, cloudSays(cloud.Unproven)), Held, OrphanUnproven, 0, ""},
-		{"contradicted earlier", all(orphan, record, knows("m", fleet.Evidence{Contradiction: string(Misreported)})), Held, OrphanUnproven, 0, ""},
+		{"contradicted earlier", all(orphan, record, knows("m", storedEntry{Contradiction: string(Misreported)})), Held, OrphanUnproven, 0, ""},
 		{"the provider was not credible then", all(orphan, record, wrongAboutAnother(20*time.Minute)), Held, OrphanUnproven, 0, ""},
 		{"the provider was not credible when the trouble began", all(orphan, wrongAboutAnother(time.Hour),
 			recordThat(func(r *fleet.Repair) { r.Spec.TroubleSince = &metav1.Time{Time: ago(time.Hour)} })), Held, OrphanUnproven, 0, ""},
 		{"its Lease moved after the record", all(downFor(time.Hour), machineGone, record, leases("1", "2", "2"),
-			func(s *scene) { s.config.Repair.OrphanNodeAfter = LeaseWindow }), Held, OrphanUnproven, 0, ""},
+			func(s *scene) { s.config.Repair.OrphanNodeAfter = evidence.LeaseWindow }), Held, OrphanUnproven, 0, ""},
 		{"failed otherwise", all(downFor(time.Hour), failedOtherwiseFor(time.Hour), deletingFor(time.Minute)), "", "", 0, ""},
 		{"its Machine no longer says what the record does", all(downFor(time.Hour), deletingFor(time.Minute), record), "", "", 0, ""},
-		{"the cloud saw it before the provider missed it", all(going, cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(2 * time.Hour) }), "", "", 0, ""},
+		{"the cloud saw it before the provider missed it", all(going, cloudSays(cloud.Exists), func(s *scene) { s.askedAt = ago(2 * time.Hour) }), "", "", 0, ""},
 		{"on Azure", all(on("azure"), going), "", "", 0, ""},
 		{"on bare metal", all(on("baremetalhost"), going), "", "", 0, ""},
 		{"on an unknown platform", all(on("other"), going), Due, OrphanNode, 0, ""},

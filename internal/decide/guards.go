@@ -5,6 +5,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -72,12 +73,12 @@ func (c *situation) readFailed() Verdict {
 
 // nodeNotDown is the first invariant.
 func (c *situation) nodeNotDown() Verdict {
-	switch c.life() {
-	case Alive:
+	switch c.evidence.Life() {
+	case evidence.Alive:
 		return hold(NodeAlive, "Node %s is alive", c.node.Name)
-	case Unconfirmed:
+	case evidence.Unconfirmed:
 		return wait(Confirming, "Node %s is Ready=%s; its Lease must stand still for %s before it counts as down",
-			c.node.Name, c.node.Ready().Status, LeaseWindow).until(c.LeaseDue(c.node, c.now))
+			c.node.Name, c.node.Ready().Status, evidence.LeaseWindow).until(c.evidence.LeaseDue())
 	default:
 		return Verdict{}
 	}
@@ -108,10 +109,10 @@ func (c *machineDecision) pausedCheck() *fleet.HealthCheck {
 
 // graceEnd is when an instance that may only be rebooting has had its time, counted from the last news of it.
 func (c *situation) graceEnd() time.Time {
-	since := when.Latest(c.accused.failed, c.Storm.Ended)
+	since := when.Latest(c.evidence.FailedAt(), c.Storm.Ended)
 	switch {
 	case c.node != nil:
-		since = when.Latest(since, c.downSince())
+		since = when.Latest(since, c.evidence.DownSince())
 	case !c.OneLook:
 		since = when.Latest(since, c.LostSince) // Nothing dates the removal of a Node.
 	}
@@ -123,4 +124,49 @@ func (c *situation) rebootGrace() time.Duration {
 		return max(c.Config.Repair.RebootGrace, patientTimeout)
 	}
 	return c.Config.Repair.RebootGrace
+}
+
+const optIn = "To go ahead all the same, set " + v1alpha1.AnnotationDrainTimeoutAction + " to Force"
+
+// guestMaySurvive objects because the stock controller would go on to delete the Node, and its pods would run twice.
+func (c *machineDecision) guestMaySurvive() Verdict {
+	if evidence.PlatformOf(c.machine.ProviderID).StopsGuest(c.machine.InstanceState) || c.node == nil || c.timeouts().Force {
+		return Verdict{}
+	}
+	return hold(UnsafeOnPlatform, "its provider cannot power this host off, so its pods could run twice. Power it off, and then delete Node %s. %s", c.node.Name, optIn)
+}
+
+func (c *machineDecision) skipWouldWedge() Verdict {
+	if !evidence.PlatformOf(c.machine.ProviderID).WaitsForVolumes || c.node == nil || !c.node.HasVolumes || c.timeouts().Force {
+		return Verdict{}
+	}
+	return hold(UnsafeOnPlatform, "its provider waits for the volumes of Node %s to detach, which they never would after a skipped drain. "+
+		"Power the instance off, and then force-delete its pods. %s", c.node.Name, optIn)
+}
+
+// inStorm objects because many Nodes lost at once point at the network or the control plane, not at the machines.
+func (c *situation) inStorm() Verdict {
+	if c.Storm.Ongoing == "" || c.approved || c.evidence.Gone() || c.node == nil && c.machine.NodeRef == "" {
+		return Verdict{}
+	}
+	return hold(Storm, "%s; in a storm only the cloud's proof of deletion is acted on", c.Storm.Ongoing)
+}
+
+// doubted objects to acting on a contradicted or discredited instance. Wrong cloud credentials make a whole healthy
+// cluster look deleted.
+func (c *situation) doubted() Verdict {
+	doubt, why := c.evidence.Doubt()
+	if doubt == "" {
+		return Verdict{}
+	}
+	return hold(Reason(doubt), "%s. Only the cloud's proof of deletion releases it", why)
+}
+
+// awaitingCloud objects to acting on less than proof while the cloud may be about to contradict it.
+func (c *situation) awaitingCloud() Verdict {
+	end := c.evidence.AwaitedUntil()
+	if end.IsZero() {
+		return Verdict{}
+	}
+	return wait(Confirming, "the cloud has yet to answer%s", c.evidence.LastWord()).until(end)
 }

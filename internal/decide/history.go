@@ -10,6 +10,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/when"
 )
@@ -36,7 +37,7 @@ type Newcomer struct {
 }
 
 // historyFor gathers what limits the next action on a Machine.
-func historyFor(f *fleet.Fleet, m *fleet.Machine, storm StormFacts, c config.Config) History {
+func historyFor(f *fleet.Fleet, m *fleet.Machine, storm evidence.StormFacts, c config.Config) History {
 	switch {
 	case !m.Deleting():
 		return historyOf(f, m.SetUID, c)

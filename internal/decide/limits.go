@@ -64,7 +64,7 @@ func (c *machineDecision) backingOff() Verdict {
 		return Verdict{}
 	}
 	return hold(Backoff, "%s of MachineSet %s failed too, so its next repair comes %s after the last%s",
-		text.Count(b.step, "replacement"), c.Set.Name, text.Duration(b.wait), c.lastWord()).until(b.end)
+		text.Count(b.step, "replacement"), c.Set.Name, text.Duration(b.wait), c.evidence.LastWord()).until(b.end)
 }
 
 func (c *machineDecision) inFlight() Verdict {

@@ -3,10 +3,12 @@ package decide
 import (
 	"time"
 
+	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
-	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
 )
 
 // bootGrace keeps an ordinary scale-up from costing cloud calls while the provider is still at work.
@@ -42,7 +44,7 @@ func TroubledMachines(f *fleet.Fleet) []string {
 // troubled is a quick test that passes over the Machines about which Decide has nothing to say.
 func troubled(f *fleet.Fleet, m *fleet.Machine) bool {
 	return assess.Troubled(f, m) || m.Approval != nil || len(config.MalformedAnnotations(m.Annotations)) > 0 ||
-		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || f.State().Instances[m.Instance()].Proof != ""
+		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || evidence.Awaiting(f, m.Instance())
 }
 
 // GatherMachine returns the facts of the named Machine, or nil if it is gone or untroubled.
@@ -67,7 +69,7 @@ func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
 // WithLimits returns the facts with the latest storms, evidence and records.
 func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 	facts := *f
-	facts.FleetWide = fleetWide(from, f.Machine.Zone(), f.Machine.Instance())
+	facts.Stalled, facts.Known = from.Stalled(), evidence.KnownOf(from, f.Machine.Zone(), f.Instance())
 	facts.History = historyFor(from, f.Machine, facts.Storm, f.Config)
 	return &facts
 }
@@ -77,15 +79,12 @@ func (f *MachineFacts) Subject() fleet.Ref {
 	return fleet.Ref{Kind: fleet.KindMachine, Meta: f.Machine.Meta}
 }
 
-// Instance implements Facts.
-func (f *MachineFacts) Instance() string { return f.Machine.Instance() }
-
 // Objects implements Facts.
 func (f *MachineFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machine, f.Node }
 
 // Needs implements Facts.
 func (f *MachineFacts) Needs() Needs {
-	m, needs := f.Machine, Needs{Proof: f.Known.Proof, Late: f.Late, ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
+	m, needs := f.Machine, Needs{Late: f.Late(), ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
 	unreachable := f.Node != nil && f.Node.Unreachable()
 	if draining(m) {
 		needs.UpgradeState, needs.OverriddenPods = unreachable, true
@@ -94,24 +93,20 @@ func (f *MachineFacts) Needs() Needs {
 		}
 	}
 	switch {
-	case f.Node != nil && !unreachable && !m.Failed() && f.Late == fleet.LateLease{}, f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
+	case f.Node != nil && !unreachable && !m.Failed() && f.Late() == fleet.LateLease{}, f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
 		return needs
 	case f.neverJoined() && !m.Failed() && !m.Errored():
 		needs.CloudFrom = m.Created.Add(bootGrace)
 	}
-	needs.Cloud = questionAbout(m)
+	needs.Cloud = evidence.QuestionAbout(m)
 	return needs
 }
 
-func questionAbout(m *fleet.Machine) Question {
-	return Question{Ref: cloud.Ref{ProviderID: m.ProviderID, Region: m.Region()}, Failed: m.Failed(), Errored: m.Errored()}
-}
-
 // LooksLost implements Facts.
-func (f *MachineFacts) LooksLost(o Observation) bool {
-	c := f.with(o, time.Time{})
+func (f *MachineFacts) LooksLost(o Observation, now time.Time) bool {
+	c := f.with(o, now)
 	cause, _ := c.loss()
-	return cause != "" && !f.Machine.Deleting() && c.life() != Alive
+	return cause != "" && !f.Machine.Deleting() && c.evidence.Life() != evidence.Alive
 }
 
 // Decide implements Facts.
@@ -125,7 +120,7 @@ func (f *MachineFacts) Decide(o Observation, now time.Time) Verdict {
 	if v.Lapse != "" && c.approvesCheck() {
 		v.Lapse = ""
 	}
-	return c.withEvidence(v)
+	return c.withNews(v)
 }
 
 // machineDecision is one decision about a Machine, in the making.
@@ -134,8 +129,23 @@ type machineDecision struct {
 	facts *MachineFacts
 }
 
+// Weigh implements Facts.
+func (f *MachineFacts) Weigh(heard evidence.Heard, now time.Time) *evidence.Case {
+	return f.Known.Weigh(heard, f.Machine, f.Node, now)
+}
+
 func (f *MachineFacts) with(o Observation, now time.Time) *machineDecision {
-	return &machineDecision{situation{Surroundings: &f.Surroundings, Observation: o, now: now, machine: f.Machine, node: f.Node, accused: accusationOf(f.Machine, f.Known)}, f}
+	s := situation{Surroundings: &f.Surroundings, Observation: o, now: now, machine: f.Machine, node: f.Node, evidence: f.Weigh(o.Heard, now)}
+	return &machineDecision{s, f}
+}
+
+// annotateMisreport shows on the Machine too that it was not lost. Failed is final, so the write can do no harm.
+func (c *machineDecision) annotateMisreport(v Verdict) Verdict {
+	_, noted := c.machine.Annotations[v1alpha1.AnnotationMisreported]
+	if noted || !c.evidence.WronglyFailed() || v.State == Due || !c.touchable() {
+		return v
+	}
+	return v.annotate(v1alpha1.AnnotationMisreported, text.Time(c.now))
 }
 
 // unlinked reports whether nothing shows that the Machine has had a Node.

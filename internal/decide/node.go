@@ -11,6 +11,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -58,7 +59,7 @@ func TroubledNodes(f *fleet.Fleet, now time.Time) []string {
 }
 
 func nodeTroubled(f *fleet.Fleet, n *fleet.Node) bool {
-	if n.Released || n.Approval != nil || f.State().Instances[fleet.InstanceID(n.ProviderID)].Proof != "" {
+	if n.Released || n.Approval != nil || evidence.Awaiting(f, fleet.InstanceID(n.ProviderID)) {
 		return true
 	}
 	if m := f.MachineOf(n); m != nil {
@@ -110,7 +111,7 @@ func GatherNode(f *fleet.Fleet, namespace, name string, now time.Time) *NodeFact
 func gatherOrphan(f *fleet.Fleet, namespace string, n *fleet.Node) *NodeFacts {
 	facts, instance, pool := &NodeFacts{Name: n.Name, Node: n}, fleet.InstanceID(n.ProviderID), ""
 	for _, r := range f.RepairsOf(instance) {
-		if isAbout(r, n) && facts.MachineName == "" {
+		if r.StandsFor(n) && facts.MachineName == "" {
 			facts.MachineName, pool = r.Spec.Machine.Name, r.Spec.Pool.Name
 		}
 	}
@@ -139,7 +140,7 @@ func gatherOrphan(f *fleet.Fleet, namespace string, n *fleet.Node) *NodeFacts {
 func gatherDeletedNode(f *fleet.Fleet, name string, now time.Time) *NodeFacts {
 	facts, claimants := &NodeFacts{Name: name}, f.MachinesAt(name)
 	for _, m := range claimants {
-		if facts.Machine == nil && (m.Deleting() || f.State().Instances[m.Instance()].Proof != "") {
+		if facts.Machine == nil && (m.Deleting() || evidence.Awaiting(f, m.Instance())) {
 			facts.Machine = m
 		} else {
 			facts.Rival = m.Name
@@ -164,59 +165,54 @@ func (f *NodeFacts) WithLimits(from *fleet.Fleet) *NodeFacts {
 	} else if f.Node != nil {
 		zone = f.Node.Zone
 	}
-	facts.FleetWide = fleetWide(from, zone, fleet.InstanceID(f.providerID()))
+	facts.Stalled, facts.Known = from.Stalled(), evidence.KnownOf(from, zone, f.Instance())
 	return &facts
-}
-
-func (f *NodeFacts) providerID() string {
-	if f.Node != nil {
-		return f.Node.ProviderID
-	}
-	return cmp.Or(f.Machine, f.Former).ProviderID
 }
 
 // Subject implements Facts. A deleted Node has no UID, so its instance's id tells it from another of its name.
 func (f *NodeFacts) Subject() fleet.Ref {
 	if f.Node == nil {
-		return fleet.Ref{Kind: fleet.KindNode, Meta: fleet.Meta{Name: f.Name, UID: types.UID(fleet.InstanceID(f.providerID()))}}
+		return fleet.Ref{Kind: fleet.KindNode, Meta: fleet.Meta{Name: f.Name, UID: types.UID(f.Instance())}}
 	}
 	return fleet.Ref{Kind: fleet.KindNode, Meta: f.Node.Meta}
 }
-
-// Instance implements Facts.
-func (f *NodeFacts) Instance() string { return fleet.InstanceID(f.providerID()) }
 
 // Objects implements Facts.
 func (f *NodeFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machine, f.Node }
 
 // Needs implements Facts. While a Machine's own job asks the cloud, the proof comes through the State.
 func (f *NodeFacts) Needs() Needs {
-	needs := Needs{Proof: f.Known.Proof, Late: f.Late}
+	needs := Needs{Late: f.Late()}
 	if f.mayRelease() {
 		needs.Workload = f.Name
 	}
 	switch m := cmp.Or(f.Machine, f.Former); {
 	case f.Node == nil:
 		if f.Machine == nil || m.Deleting() && !draining(m) {
-			needs.Cloud, needs.CloudIfWorkload = questionAbout(m), true
+			needs.Cloud, needs.CloudIfWorkload = evidence.QuestionAbout(m), true
 		}
 	case !f.orphaned() || !f.Node.Unreachable():
 	case f.Machine != nil:
-		needs.Cloud = questionAbout(m)
+		needs.Cloud = evidence.QuestionAbout(m)
 	default:
-		needs.Cloud = Question{Ref: cloud.Ref{ProviderID: f.Node.ProviderID, Region: f.Node.Region}}
+		needs.Cloud = evidence.Question{Ref: cloud.Ref{ProviderID: f.Node.ProviderID, Region: f.Node.Region}}
 	}
 	return needs
 }
 
 // LooksLost implements Facts.
-func (f *NodeFacts) LooksLost(Observation) bool {
+func (f *NodeFacts) LooksLost(Observation, time.Time) bool {
 	return f.orphaned() && (f.Machine == nil || len(f.Machine.PreTerminateHooks) == 0)
 }
 
 // orphaned reports whether there is a Node whose Machine is gone or going.
 func (f *NodeFacts) orphaned() bool {
 	return f.Node != nil && f.MachineName != "" && (f.Machine == nil || f.Machine.Deleting() && f.Node.Unreachable())
+}
+
+// Weigh implements Facts.
+func (f *NodeFacts) Weigh(heard evidence.Heard, now time.Time) *evidence.Case {
+	return f.Known.Weigh(heard, f.Machine, f.Node, now)
 }
 
 // nodeDecision is one decision about a Node, in the making.
@@ -228,22 +224,22 @@ type nodeDecision struct {
 // Decide implements Facts.
 func (f *NodeFacts) Decide(o Observation, now time.Time) Verdict {
 	c := &nodeDecision{situation{Surroundings: &f.Surroundings, Observation: o, now: now, machine: cmp.Or(f.Machine, noMachine), node: f.Node}, f}
-	c.accused = c.orphanAccusation()
+	c.evidence = f.Weigh(o.Heard, now)
 	v := c.withApproval(nodeApproval(f.Node), c.decide)
 	if f.Node == nil && o.ReadError == "" && o.Workload.Empty() {
 		v.Forget = f.Former
 	}
-	if !f.LooksLost(o) {
+	if !f.LooksLost(o, now) {
 		return v
 	}
-	return c.withEvidence(v)
+	return c.withNews(v)
 }
 
 // decide puts an orphan's deletion first, so that a release which keeps failing cannot stop it. What is then left is
 // released from the deleted Node.
 func (c *nodeDecision) decide() Verdict {
 	var orphan Verdict
-	if c.facts.LooksLost(c.Observation) {
+	if c.facts.LooksLost(c.Observation, c.now) {
 		orphan = c.orphan()
 	}
 	release := c.release()

@@ -3,17 +3,15 @@ package decide
 import (
 	"time"
 
-	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 // Needs says what must be observed besides the Node's Lease. The zero value needs nothing.
 type Needs struct {
 	// Cloud has no providerID if there is nothing to ask. It is not asked before CloudFrom.
-	Cloud     Question
+	Cloud     evidence.Question
 	CloudFrom time.Time
-	// Proof is the cloud's proof of deletion, if that is already stored.
-	Proof string
 	// Late stands for a first read of the Lease.
 	Late fleet.LateLease
 	// Workload names the Node whose pods and volumes are wanted once there is proof.
@@ -30,12 +28,6 @@ type Needs struct {
 	BlockersFrom time.Time
 }
 
-// Question is an instance to ask the cloud about, and the provider's word on it. When that changes we ask again.
-type Question struct {
-	Ref             cloud.Ref
-	Failed, Errored bool
-}
-
 // Observation is what live reads, the cloud and the passing of time add to the Facts.
 type Observation struct {
 	// FirstSeen is when the trouble was first seen.
@@ -44,10 +36,7 @@ type Observation struct {
 	LostSince time.Time
 	// OneLook is true when the object has not been watched over time, as with the status command.
 	OneLook bool
-	Lease   LeaseReads
-	Cloud   CloudAnswer
-	// CloudAwaitedUntil is when we give up waiting for the first answer to the latest question; zero if we are not waiting.
-	CloudAwaitedUntil time.Time
+	Heard   evidence.Heard
 	// ProvisionTime is the autoscaler's, or 0 for its default.
 	ProvisionTime time.Duration
 	// Upgrading is true while the cluster upgrades.
@@ -60,17 +49,3 @@ type Observation struct {
 	// ReadError is the error of a live read that the verdict depends on.
 	ReadError string
 }
-
-// CloudAnswer is the cloud's latest clear word on an instance. A failed call leaves it standing.
-type CloudAnswer struct {
-	cloud.Instance
-	// AskedAt is when the call began.
-	AskedAt time.Time
-	// Error is that of the latest call, if it failed.
-	Error string
-}
-
-// Proves reports whether the guest cannot be running.
-func (a CloudAnswer) Proves() bool { return a.State == cloud.Deleted }
-
-func (a CloudAnswer) seesInstance() bool { return a.State == cloud.Exists || a.State == cloud.Errored }

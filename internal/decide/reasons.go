@@ -1,5 +1,7 @@
 package decide
 
+import "github.com/machineguard/machineguard/internal/evidence"
+
 // Reason is a stable word for why something is done, awaited or held. Operators see it in Repairs, Events and metrics.
 type Reason string
 
@@ -34,11 +36,11 @@ const (
 	ForeignAuthority    Reason = "ForeignAuthority"
 	NodeAlive           Reason = "NodeAlive"
 	NodeNameReused      Reason = "NodeNameReused"
-	Misreported         Reason = "Misreported"
-	InstanceExists      Reason = "InstanceExists"
+	Misreported         Reason = Reason(evidence.Misreported)
+	InstanceExists      Reason = Reason(evidence.InstanceExists)
 	InstanceUnknown     Reason = "InstanceUnknown"
-	InstanceUnproven    Reason = "InstanceUnproven"
-	ProviderNotCredible Reason = "ProviderNotCredible"
+	InstanceUnproven    Reason = Reason(evidence.InstanceUnproven)
+	ProviderNotCredible Reason = Reason(evidence.ProviderNotCredible)
 	UnsafeOnPlatform    Reason = "UnsafeOnPlatform"
 	NotKnownLost        Reason = "NotKnownLost"
 	NotJoining          Reason = "NotJoining"

@@ -14,8 +14,6 @@ import (
 const (
 	recheckInitial = 10 * time.Second
 	recheckMax     = 10 * time.Minute
-	// cloudWordLasts outlasts the longest pause between two calls to the cloud.
-	cloudWordLasts = 5 * time.Minute
 )
 
 // recheck touches the Machine, with backoff: the provider may not look at a Running Machine for an hour,
@@ -38,18 +36,11 @@ func (c *machineDecision) recheck(v Verdict) Verdict {
 	return v.annotate(v1alpha1.AnnotationRecheck, fmt.Sprintf("%s/%d", text.Time(c.now), max(count, 0)+1))
 }
 
-// recheckMayHarm says why the provider should not look, and when that may end. A look at a moment when it is wrong
-// makes the Machine Failed for good.
+// recheckMayHarm says why the provider should not look, and when that may end.
 func (c *machineDecision) recheckMayHarm() (why string, until time.Time) {
-	switch {
-	case c.mayBeStopped():
-		return "at an instance that is stopped", time.Time{}
-	case c.misreportNear(c.now, c.now):
-		return "so soon after it was wrong about another", c.Misreports[len(c.Misreports)-1].Add(discreditSpan + time.Second)
-	case c.Cloud.seesInstance() && c.now.Before(c.Cloud.AskedAt.Add(cloudWordLasts)):
-		return "while the cloud sees the instance", c.Cloud.AskedAt.Add(cloudWordLasts)
-	case c.node != nil && len(c.facts.Checks) > 0 && c.now.Before(c.graceEnd()):
+	why, until = c.evidence.RecheckMayHarm()
+	if why == "" && c.node != nil && len(c.facts.Checks) > 0 && c.now.Before(c.graceEnd()) {
 		return "while it may be rebooting, because a health check may delete a Failed Machine at once", c.graceEnd()
 	}
-	return "", time.Time{}
+	return why, until
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -34,10 +35,10 @@ func (f *NodeFacts) mayRelease() bool {
 // release decides about the pods and volumes. Nothing less than proof will do, since they will be started elsewhere.
 func (c *nodeDecision) release() Verdict {
 	f, n := c.facts, c.node
-	if n != nil && n.Released && c.life() == Alive {
+	if n != nil && n.Released && c.evidence.Life() == evidence.Alive {
 		return Verdict{Withdraw: v1alpha1.ActionReleaseWorkload, Message: "Node " + n.Name + " is alive"}
 	}
-	if !f.mayRelease() || c.grade() != proved || c.ReadError == "" && c.Workload.Empty() && !wantsTaint(n) {
+	if !f.mayRelease() || !c.evidence.Gone() || c.ReadError == "" && c.Workload.Empty() && !wantsTaint(n) {
 		return Verdict{}
 	}
 	// What the Machine forbade still holds when it has gone.

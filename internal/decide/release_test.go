@@ -7,6 +7,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -36,7 +37,7 @@ func releaseRecord(outcome v1alpha1.RepairOutcome, node v1alpha1.Reference, age 
 }
 
 var (
-	storedProof = all(cloudSays(cloud.Deleted), knows("m", fleet.Evidence{Proof: "deleted"}))
+	storedProof = all(cloudSays(cloud.Deleted), knows("m", storedEntry{Proof: "deleted"}))
 	// dead is proved gone while its Node still says Ready.
 	dead              = all(storedProof, withPod)
 	whileItExisted    = v1alpha1.Reference{Name: "m", UID: "m"}
@@ -71,7 +72,7 @@ func TestRelease(t *testing.T) {
 		{"an unproven delete", all(gone, cloudSays(cloud.Unproven)), "", "", 0, ""},
 		{"only corroborated", all(withPod, noNode, missingFor(time.Hour)), "", "", 0, ""},
 		{"a Lease that moves", all(dead, leases("1", "2")), Held, NodeAlive, 0, ""},
-		{"a Lease that was read once", all(dead, leases("1")), Waiting, Confirming, LeaseWindow, ""},
+		{"a Lease that was read once", all(dead, leases("1")), Waiting, Confirming, evidence.LeaseWindow, ""},
 		{"a new Node with the old name", all(dead, otherID, func(s *scene) { s.node.Machine = "" }), "", "", 0, ""},
 		{"a new Node with the old name, itself deleted", all(dead, noNode, rival), Held, NodeNameReused, 0, "other"},
 		{"a new Node that came and went after the Machine", all(gone, seenToGo, func(s *scene) {
@@ -150,14 +151,16 @@ func TestALateLeaseAsksTheCloudAndProvesNothing(t *testing.T) {
 	if m, n := s.machineVerdict(), s.orphanVerdict(); m.State != "" || len(m.Annotations) > 0 || n.State != "" {
 		t.Errorf("got %+v and %+v", m, n)
 	}
-	for version, want := range map[string]Life{"1": Down, "2": Alive} {
-		o := newScene(storedProof).observed
-		o.Lease.AddLate(s.node, s.fleet.Late("m"))
-		if o.LifeOf(s.node) != Unconfirmed {
+	for version, want := range map[string]evidence.Life{"1": evidence.Down, "2": evidence.Alive} {
+		var heard evidence.Heard
+		facts := FactsOf(newScene(storedProof).fleet, s.machine)
+		heard.Lease.AddLate(s.node, s.fleet.Late("m"))
+		if facts.Weigh(heard, now).Life() != evidence.Unconfirmed {
 			t.Error("the watch alone settled it")
 		}
-		if o.Lease.Add(s.node, version, now, now); o.LifeOf(s.node) != want {
-			t.Errorf("after a live read of version %s the Node is %v", version, o.LifeOf(s.node))
+		heard.Lease.Add(s.node, version, now, now)
+		if life := facts.Weigh(heard, now).Life(); life != want {
+			t.Errorf("after a live read of version %s the Node is %v", version, life)
 		}
 	}
 }

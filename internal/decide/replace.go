@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
 )
@@ -39,11 +39,11 @@ func (c *machineDecision) replace() Verdict {
 // loss says why the Machine will never work again, if it looks that way.
 func (c *machineDecision) loss() (Reason, string) {
 	switch m := c.machine; {
-	case c.Cloud.Proves() && c.life() != Alive:
+	case c.evidence.Gone() && c.evidence.Life() != evidence.Alive:
 		return InstanceDeleted, "its instance is deleted"
 	case m.Failed():
 		return MachineFailed, "its phase is Failed"
-	case c.facts.unlinked() && (m.Errored() || c.Cloud.State == cloud.Errored):
+	case c.facts.unlinked() && c.evidence.InError():
 		return InstanceError, "it never joined and its instance is in ERROR"
 	}
 	return "", ""
@@ -51,17 +51,18 @@ func (c *machineDecision) loss() (Reason, string) {
 
 // recovered objects when the provider's annotation is out of date: someone has rebuilt the server.
 func (c *machineDecision) recovered() Verdict {
-	if c.machine.Failed() || c.Cloud.State != cloud.Exists {
+	if !c.evidence.Recovered() {
 		return Verdict{}
 	}
-	return hold(InstanceExists, "%s, so it may yet join", c.Cloud.Detail)
+	detail, _ := c.evidence.CloudSays()
+	return hold(InstanceExists, "%s, so it may yet join", detail)
 }
 
 // unheardOf covers wrong credentials that the provider and the cloud node controller share, so that both say "missing".
 // A cloud remembers an instance that it has just deleted.
 func (c *machineDecision) unheardOf() Verdict {
 	end := when.Latest(c.machine.MissingSince, c.Storm.Ended).Add(c.rebootGrace())
-	if c.Cloud.State != cloud.NotFound || c.facts.neverJoined() || !c.now.Before(end) {
+	if !c.evidence.UnheardOf() || c.facts.neverJoined() || !c.now.Before(end) {
 		return Verdict{}
 	}
 	return hold(InstanceUnknown, "the cloud has no record of the instance, not even of its deletion, which is how wrong credentials look; "+
@@ -72,11 +73,11 @@ func (c *machineDecision) unheardOf() Verdict {
 func (c *machineDecision) mayComeBack() Verdict {
 	m, end, to := c.machine, c.graceEnd(), "come back"
 	if c.facts.neverJoined() {
-		if m.ProviderID == "" || m.Errored() || c.Cloud.State == cloud.Errored || c.grade() == proved {
+		if m.ProviderID == "" || c.evidence.InError() || c.evidence.Gone() {
 			return Verdict{}
 		}
 		end, to = m.Created.Add(c.rebootGrace()), "join"
-	} else if c.grade() != alleged {
+	} else if c.evidence.Grade() != evidence.Alleged {
 		return Verdict{}
 	}
 	if !c.now.Before(end) {
@@ -123,8 +124,7 @@ func (c *machineDecision) healthChecks() Verdict {
 }
 
 func (c *machineDecision) rebootMayHelp() bool {
-	gone := c.grade() == proved || c.accused.missing() && c.platform().missingMeansGone
-	return !gone && !c.facts.neverJoined()
+	return !c.evidence.Gone() && !c.evidence.ProviderSaysGone() && !c.facts.neverJoined()
 }
 
 func (c *machineDecision) autoscaler() Verdict {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 )
 
 func replaceRows(t *testing.T, rows []row) {
@@ -27,7 +29,7 @@ func TestReplacesLostMachines(t *testing.T) {
 		{"ERROR by the cloud", all(neverJoins, cloudSays(cloud.Errored)), Due, InstanceError, 0, ""},
 		{"Running, down, proved", all(downFor(time.Minute), cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
 		{"Running, missing, proved", all(noNode, cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
-		{"a cloud that stays broken", all(lost, func(s *scene) { s.observed.Cloud.Error = "503" }), Due, MachineFailed, 0, ""},
+		{"a cloud that stays broken", all(lost, func(s *scene) { s.cloudErr = errors.New("503") }), Due, MachineFailed, 0, ""},
 		{"a short-circuited check does not hold", all(lost, check("", `"maxUnhealthy": "40%"`)), Due, MachineFailed, 0, ""},
 		{"the Node spells its id with a region", all(lost, func(s *scene) { s.node.ProviderID = "openstack://one/M" }), Due, MachineFailed, 0, "down"},
 		{"not for long enough", all(lost, func(s *scene) { s.observed.LostSince = ago(3 * time.Second) }), Waiting, Confirming, 7 * time.Second, "repair.delay"},
@@ -64,12 +66,12 @@ func TestInvariantsHoldReplacement(t *testing.T) {
 		{"Node Ready", failed, Held, NodeAlive, 0, ""},
 		{"Node NotReady", all(failed, func(s *scene) { s.node.Conditions = ready(corev1.ConditionFalse, now) }), Held, NodeAlive, 0, ""},
 		{"a Lease that moves outranks proof", all(failed, proof, leases("1", "2")), Held, NodeAlive, 0, ""},
-		{"Ready with proof, Lease read once", all(failed, proof, leases("1")), Waiting, Confirming, LeaseWindow, "Ready=True"},
+		{"Ready with proof, Lease read once", all(failed, proof, leases("1")), Waiting, Confirming, evidence.LeaseWindow, "Ready=True"},
 		{"Ready with proof, Lease still", all(failed, proof), Due, InstanceDeleted, 0, "Ready=True, Lease not renewed"},
 		{"Lease renewed", all(justLost, leases("1", "2")), Held, NodeAlive, 0, ""},
 		{"Lease appeared", all(justLost, leases("", "2")), Held, NodeAlive, 0, ""},
-		{"Lease read once", all(lost, leases("1")), Waiting, Confirming, LeaseWindow, ""},
-		{"Lease read once, with proof", all(lost, proof, leases("")), Waiting, Confirming, LeaseWindow, ""},
+		{"Lease read once", all(lost, leases("1")), Waiting, Confirming, evidence.LeaseWindow, ""},
+		{"Lease read once, with proof", all(lost, proof, leases("")), Waiting, Confirming, evidence.LeaseWindow, ""},
 		{"Lease unreadable", all(lost, unreadable), Held, ReadFailed, 0, "timeout"},
 		{"alive under another name", all(justLost, func(s *scene) {
 			_, n := worker("renamed", "a", now)
@@ -91,7 +93,7 @@ func TestInvariantsHoldReplacement(t *testing.T) {
 		{"a 404 does not release it", all(lost, wasMisreported, cloudSays(cloud.NotFound)), Held, Misreported, 0, ""},
 		{"proof releases it", all(lost, wasMisreported, proof), Due, InstanceDeleted, 0, ""},
 		{"the cloud sees it", all(lost, cloudSays(cloud.Exists)), Held, InstanceExists, 0, "the cloud says exists"},
-		{"the cloud saw it earlier", all(lost, cloudSays(cloud.Exists), func(s *scene) { s.observed.Cloud.AskedAt = ago(time.Hour) }), Due, MachineFailed, 0, ""},
+		{"the cloud saw it earlier", all(lost, cloudSays(cloud.Exists), func(s *scene) { s.askedAt = ago(time.Hour) }), Due, MachineFailed, 0, ""},
 		{"the cloud never heard of it", all(justLost, noNode, cloudSays(cloud.NotFound)), Held, InstanceUnknown, 9 * time.Minute, ""},
 		{"and it did not come back", all(downFor(time.Hour), missingFor(10*time.Minute), cloudSays(cloud.NotFound)), Due, MachineFailed, 0, ""},
 	})
@@ -146,7 +148,7 @@ func TestStorms(t *testing.T) {
 
 func TestRecordHoldsTheEvidence(t *testing.T) {
 	got := newScene(downFor(2*time.Minute), missingFor(time.Minute), cloudSays(cloud.Deleted), func(s *scene) {
-		s.machine.Error, s.observed.Cloud.Fault = "can't find created instance", "Host on fire. "
+		s.machine.Error, s.answer.Fault = "can't find created instance", "Host on fire. "
 	}).machineVerdict().Repair
 	want := &v1alpha1.RepairSpec{
 		Action: v1alpha1.ActionDeleteMachine, Reason: "InstanceDeleted",

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -30,9 +33,48 @@ type scene struct {
 	machine  *fleet.Machine
 	node     *fleet.Node
 	observed Observation
-	state    fleet.State
+	// answer is the cloud's, to a call at askedAt. The call after it fails with cloudErr.
+	answer   cloud.Instance
+	askedAt  time.Time
+	cloudErr error
+	awaited  bool
+	state    storedState
 	// leases are the versions read, 15 s apart, the last one now.
 	leases []string
+}
+
+// storedState is the evidence in the ConfigMap, as users' clusters have it.
+type storedState struct {
+	Storms    []storedStorm          `json:"storms"`
+	Instances map[string]storedEntry `json:"instances"`
+}
+
+type storedStorm struct {
+	Zone    string              `json:"zone"`
+	Began   time.Time           `json:"began"`
+	Ended   time.Time           `json:"ended"`
+	Workers int                 `json:"workers"`
+	Members map[string]struct{} `json:"members"`
+}
+
+type storedEntry struct {
+	Failed        time.Time `json:"failed"`
+	Proof         string    `json:"proof"`
+	Contradiction string    `json:"contradiction"`
+	Detail        string    `json:"detail"`
+	CalledMissing time.Time `json:"calledMissing"`
+}
+
+func (s storedState) read() *fleet.State {
+	encoded, _ := json.Marshal(s)
+	return evidence.ReadState(&corev1.ConfigMap{Data: map[string]string{fleet.StateKey: string(encoded)}}).State
+}
+
+func written(state *fleet.State) (s storedState) {
+	if err := json.Unmarshal([]byte(evidence.Encode(state)), &s); err != nil {
+		panic(err)
+	}
+	return s
 }
 
 type change func(*scene)
@@ -44,11 +86,12 @@ func newScene(changes ...change) *scene {
 		Selector: labels.Set{"pool": "pool"}.AsSelector(), TemplateLabels: map[string]string{"pool": "pool"},
 	}
 	s.machine, s.node = worker("m", "a", ago(24*time.Hour))
+	s.state.Instances = map[string]storedEntry{}
 	for _, c := range changes {
 		c(s)
 	}
 	s.fleet.Policies.Put(&fleet.Policy{Meta: fleet.Meta{Name: v1alpha1.PolicyName}, Config: s.config})
-	s.fleet.SetState(&s.state)
+	s.fleet.SetState(s.state.read())
 	if s.set != nil {
 		s.fleet.Sets.Put(s.set)
 	}
@@ -81,10 +124,17 @@ func (s *scene) add(m *fleet.Machine, n *fleet.Node) {
 
 func (s *scene) observe(facts Facts) Observation {
 	o := s.observed
+	o.Heard.Cloud.Note(s.answer, nil, s.askedAt)
+	if s.cloudErr != nil {
+		o.Heard.Cloud.Note(cloud.Instance{}, s.cloudErr, now)
+	}
+	if s.awaited {
+		o.Heard.Cloud.Await(ago(30 * time.Second))
+	}
 	if _, n := facts.Objects(); n != nil {
 		for i, version := range s.leases {
-			at := ago(time.Duration(len(s.leases)-1-i) * LeaseWindow)
-			o.Lease.Add(n, version, at, at)
+			at := ago(time.Duration(len(s.leases)-1-i) * evidence.LeaseWindow)
+			o.Heard.Lease.Add(n, version, at, at)
 		}
 	}
 	return o
@@ -132,7 +182,7 @@ func annotated(key, value string) change {
 
 func cloudSays(state cloud.State) change {
 	return func(s *scene) {
-		s.observed.Cloud = CloudAnswer{Instance: cloud.Instance{State: state, Detail: "the cloud says " + string(state)}, AskedAt: now}
+		s.answer, s.askedAt = cloud.Instance{State: state, Detail: "the cloud says " + string(state)}, now
 	}
 }
 
@@ -145,25 +195,25 @@ func on(scheme string) change {
 }
 
 // knows stores evidence about an instance.
-func knows(instance string, e fleet.Evidence) change {
-	return func(s *scene) { s.state = *WithEvidence(&s.state, Learnt{instance, e}) }
+func knows(instance string, e storedEntry) change {
+	return func(s *scene) { s.state.Instances[instance] = e }
 }
 
 // wrongAboutAnother stores that the provider called a living instance missing.
 func wrongAboutAnother(before time.Duration) change {
-	return knows("another", fleet.Evidence{Contradiction: string(Misreported), CalledMissing: ago(before)})
+	return knows("another", storedEntry{Contradiction: string(Misreported), CalledMissing: ago(before)})
 }
 
 func stormEnded(before time.Duration) change {
 	return func(s *scene) {
-		s.state.Storms = []fleet.Storm{{Ended: ago(before), Members: map[string]fleet.StormMember{"m": {}}}}
+		s.state.Storms = []storedStorm{{Ended: ago(before), Members: map[string]struct{}{"m": {}}}}
 	}
 }
 
-func awaitsCloud(s *scene)    { s.observed.CloudAwaitedUntil = now.Add(30 * time.Second) }
+func awaitsCloud(s *scene)    { s.awaited = true }
 func stopped(s *scene)        { s.machine.InstanceState = "SHUTOFF" }
-func stoppedInCloud(s *scene) { s.observed.Cloud.Stopped = true }
-func cloudFails(s *scene)     { s.observed.Cloud.Error = "timeout" }
+func stoppedInCloud(s *scene) { s.answer.Stopped = true }
+func cloudFails(s *scene)     { s.cloudErr = errors.New("timeout") }
 func updating(s *scene)       { s.node.Updating = true }
 func stalled(s *scene)        { s.fleet.SetStalled(fleet.KindNode, true) }
 

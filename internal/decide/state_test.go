@@ -9,11 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 func (s *scene) advanceState(at time.Time) *fleet.State {
-	state, _ := NextState(s.fleet, at)
+	state, _ := evidence.NextState(s.fleet, at)
 	s.fleet.SetState(state)
 	return state
 }
@@ -23,19 +24,19 @@ func TestEvidenceIsKeptWhileItBearsOnSomething(t *testing.T) {
 		change change
 		want   []string
 	}{
-		"found without a reconciler":       {missingFor(lifeAfter), []string{"m"}},
+		"found without a reconciler":       {missingFor(evidence.LifeAfter), []string{"m"}},
 		"found from the last sign of life": {all(missingFor(time.Hour), func(s *scene) { s.node.Conditions = ready(corev1.ConditionUnknown, ago(time.Minute)) }), []string{"m"}},
 		"found in an annotation":           {all(lost, noNode, wasMisreported), []string{"m"}},
 		"a death":                          {lost, nil},
-		"its Node is left":                 {all(machineGone, knows("m", fleet.Evidence{Proof: "gone"})), []string{"m"}},
-		"nothing of it is left":            {knows("another", fleet.Evidence{Proof: "gone"}), nil},
-		"a recent misreport":               {wrongAboutAnother(discreditSpan), []string{"another"}},
+		"its Node is left":                 {all(machineGone, knows("m", storedEntry{Proof: "gone"})), []string{"m"}},
+		"nothing of it is left":            {knows("another", storedEntry{Proof: "gone"}), nil},
+		"a recent misreport":               {wrongAboutAnother(15 * time.Minute), []string{"another"}},
 		"an old one":                       {wrongAboutAnother(time.Hour), nil},
 		"an old one, near a Failed one's":  {all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(time.Hour)), []string{"another"}},
 		"an old one, near an orphan's": {all(downFor(time.Hour), machineGone, wrongAboutAnother(time.Hour),
 			deleted(time.Hour, ofThis, func(r *fleet.Repair) { r.Spec.InstanceMissing = true })), []string{"another"}},
 	} {
-		if got := slices.Sorted(maps.Keys(newScene(tc.change).advanceState(now).Instances)); !slices.Equal(got, tc.want) {
+		if got := slices.Sorted(maps.Keys(written(newScene(tc.change).advanceState(now)).Instances)); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: kept %q, want %q", name, got, tc.want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -27,8 +28,8 @@ func removes(names ...string) change {
 // latchedIn stores a storm that the present count alone would not show. Zone "" is the cluster.
 func latchedIn(zone string, ended time.Time) change {
 	return func(s *scene) {
-		members := map[string]fleet.StormMember{"x": {}, "y": {}, "z": {}}
-		s.state.Storms = append(s.state.Storms, fleet.Storm{Zone: zone, Began: ago(time.Hour), Ended: ended, Workers: 4, Members: members})
+		members := map[string]struct{}{"x": {}, "y": {}, "z": {}}
+		s.state.Storms = append(s.state.Storms, storedStorm{Zone: zone, Began: ago(time.Hour), Ended: ended, Workers: 4, Members: members})
 	}
 }
 
@@ -78,7 +79,9 @@ func TestAStormLatches(t *testing.T) {
 		{"another is lost", neighbours("a", 3, 0), 0, true, []string{"a-0", "a-1", "a-2", "m"}},
 		{"one returns", returns("a-0"), 0, false, []string{"a-1", "m"}},
 		{"one is proved gone", func(s *scene) {
-			s.fleet.SetState(WithEvidence(s.fleet.State(), Learnt{"a-0", fleet.Evidence{Proof: "gone"}}))
+			state := written(s.fleet.State())
+			state.Instances = map[string]storedEntry{"a-0": {Proof: "gone"}}
+			s.fleet.SetState(state.read())
 		}, 0, false, []string{"a-1", "m"}},
 		{"one is removed without proof", removed, 59 * time.Minute, true, []string{"a-0", "a-1", "m"}},
 		{"an hour after that", removed, time.Hour, false, []string{"a-1", "m"}},
@@ -99,14 +102,14 @@ func TestAStormLatches(t *testing.T) {
 			s.advanceState(now)
 			state := s.advanceState(now.Add(tc.after))
 			var members []string
-			if len(state.Storms) > 0 {
-				members = slices.Sorted(maps.Keys(state.Storms[0].Members))
+			if len(evidence.Storms(s.fleet)) > 0 {
+				members = slices.Sorted(maps.Keys(evidence.Storms(s.fleet)[0].Members))
 			}
-			facts := stormsOver(s.fleet, "a", "m")
+			facts := evidence.KnownOf(s.fleet, "a", "m").Storm
 			if (facts.Ongoing != "") != tc.ongoing || facts.Ended.IsZero() != (tc.ongoing || members == nil) || !slices.Equal(members, tc.members) {
-				t.Errorf("got %+v and %+v", facts, state.Storms)
+				t.Errorf("got %+v and %+v", facts, evidence.Storms(s.fleet))
 			}
-			if again, _ := NextState(s.fleet, now.Add(tc.after)); again != state {
+			if again, _ := evidence.NextState(s.fleet, now.Add(tc.after)); again != state {
 				t.Error("a State that is current was made anew, and so would be written again")
 			}
 		})
@@ -118,33 +121,33 @@ func TestAStormOutlastsAScaleDown(t *testing.T) {
 	s.advanceState(ago(time.Minute))
 	// Three members are too few of the ten workers that it began with, but not of the five that are left.
 	all(returns("a-2"), returns("a-3"), removes("a-4", "a-5", "a-6", "a-7", "a-8"))(s)
-	if state := s.advanceState(now); len(state.Storms) != 2 || slices.ContainsFunc(state.Storms, func(s fleet.Storm) bool { return !s.Ended.IsZero() }) {
-		t.Errorf("want the storms of the zone and of the cluster to go on, got %+v", state.Storms)
+	if s.advanceState(now); len(evidence.Storms(s.fleet)) != 2 || slices.ContainsFunc(evidence.Storms(s.fleet), func(s evidence.Storm) bool { return !s.Ended.IsZero() }) {
+		t.Errorf("want the storms of the zone and of the cluster to go on, got %+v", evidence.Storms(s.fleet))
 	}
 }
 
 func TestAStormEndsWithItsZone(t *testing.T) {
 	s := newScene(lost, neighbours("a", 2, 0), neighbours("b", 0, 9))
-	if state := s.advanceState(now); len(state.Storms) != 1 || state.Storms[0].Zone != "a" {
-		t.Fatalf("want one storm in zone a, got %+v", state.Storms)
+	if s.advanceState(now); len(evidence.Storms(s.fleet)) != 1 || evidence.Storms(s.fleet)[0].Zone != "a" {
+		t.Fatalf("want one storm in zone a, got %+v", evidence.Storms(s.fleet))
 	}
 	removes("a-0", "a-1", "m")(s)
-	if state := s.advanceState(now); len(state.Storms) != 1 || !state.Storms[0].Ended.Equal(now) {
-		t.Errorf("with no worker left in the zone, want it to end now: %+v", state.Storms)
+	if s.advanceState(now); len(evidence.Storms(s.fleet)) != 1 || !evidence.Storms(s.fleet)[0].Ended.Equal(now) {
+		t.Errorf("with no worker left in the zone, want it to end now: %+v", evidence.Storms(s.fleet))
 	}
-	if state := s.advanceState(now); len(state.Storms) > 0 {
-		t.Errorf("want it forgotten: %+v", state.Storms)
+	if s.advanceState(now); len(evidence.Storms(s.fleet)) > 0 {
+		t.Errorf("want it forgotten: %+v", evidence.Storms(s.fleet))
 	}
 }
 
 func TestAStormIsLookedAtAgainWhenARemovedMemberStopsCounting(t *testing.T) {
 	s := newScene(lost, storm)
 	s.advanceState(now)
-	if _, again := NextState(s.fleet, now); !again.IsZero() {
+	if _, again := evidence.NextState(s.fleet, now); !again.IsZero() {
 		t.Errorf("with every member there: again at %s", again)
 	}
 	removes("a-0")(s)
-	if _, again := NextState(s.fleet, now); !again.Equal(now.Add(time.Hour)) {
+	if _, again := evidence.NextState(s.fleet, now); !again.Equal(now.Add(time.Hour)) {
 		t.Errorf("with one removed: again at %s, want in an hour", again)
 	}
 }

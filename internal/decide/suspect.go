@@ -1,11 +1,9 @@
 package decide
 
 import (
-	"strconv"
-	"strings"
-
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -19,10 +17,10 @@ func (c *machineDecision) suspect() Verdict {
 	case c.facts.Namesake != nil && m.NodeRef != "":
 		return c.nameReused()
 	case c.facts.unlinked() && c.now.Before(joinEnd):
-		return wait(Provisioning, "it has not joined yet%s", c.lastWord()).revisit(joinEnd)
+		return wait(Provisioning, "it has not joined yet%s", c.evidence.LastWord()).revisit(joinEnd)
 	case c.facts.unlinked():
-		return hold(NotJoining, "it has not joined since %s, but it is neither Failed nor in ERROR%s", text.Time(m.Created), c.lastWord())
-	case c.life() == Alive:
+		return hold(NotJoining, "it has not joined since %s, but it is neither Failed nor in ERROR%s", text.Time(m.Created), c.evidence.LastWord())
+	case c.evidence.Life() == evidence.Alive:
 		return c.malformed()
 	}
 	if v, objected := first(c.readFailed, c.nodeNotDown); objected {
@@ -30,7 +28,7 @@ func (c *machineDecision) suspect() Verdict {
 	}
 	v, objected := first(c.untouchable, c.doubted, c.inStorm, c.awaitingCloud)
 	if !objected {
-		v = c.recheck(hold(NotKnownLost, "the provider has not said that the instance is gone%s. %s", c.lastWord(), c.whoElse()))
+		v = c.recheck(hold(NotKnownLost, "the provider has not said that the instance is gone%s. %s", c.evidence.LastWord(), c.whoElse()))
 	}
 	return v.after(c.nodeEvidence())
 }
@@ -42,27 +40,6 @@ func (c *situation) malformed() Verdict {
 		return Verdict{}
 	}
 	return hold(MalformedAnnotation, "%s, so the drain that it governs is never skipped", found[0])
-}
-
-// lastWord adds what the provider and the cloud have said, if anything.
-func (c *situation) lastWord() string {
-	var words []string
-	if c.machine.Error != "" {
-		words = append(words, "the provider says "+strconv.Quote(text.Clip(c.machine.Error, 300)))
-	}
-	if c.Cloud.Detail != "" {
-		words = append(words, c.Cloud.Detail)
-	}
-	if fault := strings.TrimSpace(c.Cloud.Fault); fault != "" {
-		words = append(words, "its fault is "+strconv.Quote(text.Clip(fault, 300)))
-	}
-	if c.Cloud.Error != "" {
-		words = append(words, "asking the cloud failed: "+c.Cloud.Error)
-	}
-	if len(words) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(words, "; ") + ")"
 }
 
 func (c *machineDecision) whoElse() string {

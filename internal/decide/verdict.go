@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -42,8 +43,8 @@ type Verdict struct {
 	Approve string
 	// Lapse says why the object's approval is to be removed.
 	Lapse string
-	// Learnt is evidence that is not stored yet, or nil.
-	Learnt *Learnt
+	// News is evidence that is not stored yet, or nil.
+	News *evidence.News
 	// Annotations are to be set on the Machine.
 	Annotations map[string]string
 	// Revisit is when the verdict or its annotations may change although no fact does.
@@ -124,4 +125,11 @@ func (c *situation) ifAllowed(v Verdict) Verdict {
 		}
 	}
 	return v
+}
+
+// withNews adds the evidence that is to be stored.
+func (c *situation) withNews(v Verdict) Verdict {
+	news, again := c.evidence.News()
+	v.News = news
+	return v.revisit(again)
 }

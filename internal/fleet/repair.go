@@ -138,3 +138,10 @@ func counting(all []*Repair, counts func(*Repair) bool) []*Repair {
 	slices.SortFunc(all, Older)
 	return all
 }
+
+// StandsFor reports whether it was made about a Node's instance while its Machine existed, and was not given up.
+func (r *Repair) StandsFor(n *Node) bool {
+	stands := r.Status.Outcome == v1alpha1.OutcomeExecuted || r.Status.Outcome == v1alpha1.OutcomeObserved
+	ofMachine := r.Spec.Action == v1alpha1.ActionDeleteMachine || r.Spec.Action == v1alpha1.ActionSkipDrain || r.ByHealthCheck()
+	return stands && ofMachine && n.ProviderID != "" && InstanceID(r.Spec.ProviderID) == InstanceID(n.ProviderID)
+}

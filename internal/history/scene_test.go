@@ -14,6 +14,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -132,7 +133,7 @@ func (s *scene) hold(reason decide.Reason, machines ...string) {
 }
 
 func (s *scene) updateStorms() {
-	state, _ := decide.NextState(s.Fleet, s.now)
+	state, _ := evidence.NextState(s.Fleet, s.now)
 	s.SetState(state)
 }
 

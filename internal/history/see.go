@@ -9,6 +9,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -96,7 +97,7 @@ func sightHolds(into sightings, f *fleet.Fleet, holds []v1alpha1.Hold, now time.
 }
 
 func sightStorms(into sightings, f *fleet.Fleet) {
-	for _, storm := range f.State().Storms {
+	for _, storm := range evidence.Storms(f) {
 		if !storm.Ended.IsZero() {
 			continue
 		}

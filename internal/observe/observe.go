@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/retry"
 	"github.com/machineguard/machineguard/internal/text"
@@ -35,7 +35,7 @@ type Observer struct {
 	API   Reader
 	Clock clock.PassiveClock
 	// Cloud is nil without one.
-	Cloud *CloudLookups
+	Cloud *evidence.Asker
 	// OneLook says that the objects have not been watched over time.
 	OneLook bool
 }
@@ -43,11 +43,9 @@ type Observer struct {
 // Tracker keeps what has been observed of one object from one look to the next. Only one goroutine may use it at a time.
 // Safety needs what it holds, such as two reads of a Lease, so a new Tracker makes us wait until that is observed again.
 type Tracker struct {
-	// Answered is called, from another goroutine, when the cloud has answered.
-	Answered func()
+	Cloud evidence.Inquiry
 
 	observed decide.Observation
-	lookup   lookup
 	reads    retry.Backoff
 	// leaseOwed makes the next look read the Lease, whether or not that is due.
 	leaseOwed                bool
@@ -57,9 +55,6 @@ type Tracker struct {
 	// workloadAt and permissionsAt are when those were last read.
 	workloadAt, permissionsAt time.Time
 }
-
-// Last is the latest observation.
-func (t *Tracker) Last() decide.Observation { return t.observed }
 
 // Next is when there is more to observe; zero if there is nothing.
 func (t *Tracker) Next() time.Time { return when.Earliest(t.nextRead, t.nextAsk) }
@@ -89,33 +84,35 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	needs, seen := facts.Needs(), &t.observed
 	_, node := facts.Objects()
 	if o.Cloud != nil {
-		seen.Cloud, seen.CloudAwaitedUntil = t.lookup.latest(needs.Cloud, o.Clock.Now())
+		seen.Heard.Cloud = t.Cloud.Latest(needs.Cloud, o.Clock.Now())
 	}
-	if needs.Proof != "" && !seen.Cloud.Proves() {
-		seen.Cloud = decide.CloudAnswer{Instance: cloud.Instance{State: cloud.Deleted, Detail: needs.Proof}}
-	}
-	needs.UpgradeState = needs.UpgradeState && !seen.Cloud.Proves()
-	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen)
-	if !seen.Cloud.Proves() && (!needs.CloudIfWorkload || o.Cloud == nil) {
+	gone := o.weigh(facts, t).Gone()
+	needs.UpgradeState = needs.UpgradeState && !gone
+	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen, o.Clock.Now())
+	if !gone && (!needs.CloudIfWorkload || o.Cloud == nil) {
 		needs.Workload = ""
 	}
 	t.noteLate(node, needs.Late)
-	t.nextRead = o.read(ctx, needs, node, t)
+	t.nextRead = o.read(ctx, facts, needs, t)
 	if needs.CloudIfWorkload && (needs.Workload == "" || seen.Workload.Empty()) {
-		needs.Cloud = decide.Question{}
+		needs.Cloud = evidence.Question{}
 	}
-	if mayAsk {
-		t.nextAsk = o.Cloud.ask(facts.Subject(), needs, seen.LifeOf(node), t)
+	if subject := facts.Subject(); mayAsk {
+		t.nextAsk = o.Cloud.Ask(subject.Kind+"/"+subject.Name, &t.Cloud, needs.Cloud, needs.CloudFrom, o.weigh(facts, t).Life())
 	}
 
 	now := o.Clock.Now()
 	seen.OneLook, seen.FirstSeen = o.OneLook, when.Earliest(seen.FirstSeen, now)
-	if facts.LooksLost(*seen) {
+	if facts.LooksLost(*seen, now) {
 		seen.LostSince = when.Earliest(seen.LostSince, now)
 	} else {
 		seen.LostSince = time.Time{}
 	}
 	return *seen
+}
+
+func (o *Observer) weigh(facts decide.Facts, t *Tracker) *evidence.Case {
+	return facts.Weigh(t.observed.Heard, o.Clock.Now())
 }
 
 // noteLate also has a Lease read at once when it stops being late, since its Node may be alive after all.
@@ -125,18 +122,19 @@ func (t *Tracker) noteLate(node *fleet.Node, late fleet.LateLease) {
 	case late == fleet.LateLease{}:
 		t.leaseOwed = true
 	default:
-		t.observed.Lease.AddLate(node, late)
+		t.observed.Heard.Lease.AddLate(node, late)
 	}
 	t.late = late
 }
 
 // read returns when the next read is due.
-func (o *Observer) read(ctx context.Context, needs decide.Needs, node *fleet.Node, t *Tracker) (next time.Time) {
+func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Needs, t *Tracker) (next time.Time) {
+	_, node := facts.Objects()
 	now, seen := o.Clock.Now(), &t.observed
 	if now.Before(t.reads.At) {
 		return t.reads.At
 	}
-	err := o.readLease(ctx, node, t)
+	err := o.readLease(ctx, facts, t)
 	if needs.UpgradeState || needs.ProvisionTime {
 		if err == nil && !now.Before(t.settingsDue) {
 			if err = o.readSettings(ctx, needs, seen); err == nil {
@@ -145,7 +143,7 @@ func (o *Observer) read(ctx context.Context, needs decide.Needs, node *fleet.Nod
 		}
 		next = t.settingsDue
 	}
-	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && seen.LifeOf(node) == decide.Alive {
+	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && o.weigh(facts, t).Life() == evidence.Alive {
 		if !now.Before(t.blockersDue) {
 			seen.Blockers, t.blockersDue = o.API.DrainBlockers(ctx, node.Name), now.Add(refresh)
 		}
@@ -153,18 +151,19 @@ func (o *Observer) read(ctx context.Context, needs decide.Needs, node *fleet.Nod
 	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
-		again, err = o.readWorkload(ctx, needs.Workload, node == nil, t)
+		again, err = o.readWorkload(ctx, needs.Workload, node == nil, o.weigh(facts, t).Gone(), t)
 		next = when.Earliest(next, again)
 	}
 	t.reads.Note(err, now)
-	if seen.ReadError = text.Error(err); err != nil {
+	seen.ReadError = text.Error(err)
+	if err != nil {
 		return t.reads.At
 	}
-	return when.Earliest(next, seen.LeaseDue(node, now))
+	return when.Earliest(next, o.weigh(facts, t).LeaseDue())
 }
 
 // readWorkload returns when to read it again. A deleted Node gets no new pods, so one that has none is left at that.
-func (o *Observer) readWorkload(ctx context.Context, name string, deleted bool, t *Tracker) (again time.Time, err error) {
+func (o *Observer) readWorkload(ctx context.Context, name string, deleted, gone bool, t *Tracker) (again time.Time, err error) {
 	now, seen := o.Clock.Now(), &t.observed
 	settled := func() bool { return deleted && seen.Workload.Empty() }
 	if t.workloadAt.IsZero() || !settled() && now.Sub(t.workloadAt) >= refresh {
@@ -177,7 +176,7 @@ func (o *Observer) readWorkload(ctx context.Context, name string, deleted bool, 
 	if settled() {
 		return time.Time{}, nil
 	}
-	if seen.Cloud.Proves() && now.Sub(t.permissionsAt) >= refresh {
+	if gone && now.Sub(t.permissionsAt) >= refresh {
 		if seen.Forbidden, err = o.API.ForbiddenToRelease(ctx); err == nil {
 			t.permissionsAt = now
 		}
@@ -195,9 +194,10 @@ func (o *Observer) readSettings(ctx context.Context, needs decide.Needs, seen *d
 	return err
 }
 
-func (o *Observer) readLease(ctx context.Context, node *fleet.Node, t *Tracker) error {
+func (o *Observer) readLease(ctx context.Context, facts decide.Facts, t *Tracker) error {
+	_, node := facts.Objects()
+	due, owed := o.weigh(facts, t).LeaseDue(), t.leaseOwed
 	start := o.Clock.Now()
-	due, owed := t.observed.LeaseDue(node, start), t.leaseOwed
 	t.leaseOwed = false
 	if due.IsZero() || start.Before(due) && !owed {
 		return nil
@@ -207,6 +207,6 @@ func (o *Observer) readLease(ctx context.Context, node *fleet.Node, t *Tracker) 
 		t.leaseOwed = true // Or the next look would clear the error without a read.
 		return err
 	}
-	t.observed.Lease.Add(node, version, start, o.Clock.Now())
+	t.observed.Heard.Lease.Add(node, version, start, o.Clock.Now())
 	return nil
 }

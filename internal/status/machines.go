@@ -12,6 +12,7 @@ import (
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -27,7 +28,7 @@ const (
 func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	n := assess.LinkedNode(b.fleet, m)
 	var main symptom
-	zone, inOutage := assess.OutageOf(b.fleet, m, decide.StormZones(b.fleet))
+	zone, inOutage := assess.OutageOf(b.fleet, m, evidence.StormZones(b.fleet))
 	switch {
 	case inOutage && (n != nil || b.nodeGone(m.NodeRef)):
 		main = b.outage(m, n, zone)

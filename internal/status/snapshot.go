@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/watch"
 )
@@ -57,7 +57,7 @@ func Read(ctx context.Context, source Source, name string) (*Snapshot, error) {
 		return nil, err
 	}
 	// The stored State is out of date if no replica leads.
-	state, _ := decide.NextState(s.fleet, s.now())
+	state, _ := evidence.NextState(s.fleet, s.now())
 	s.fleet.SetState(state)
 	s.scope = s.scopeOf(name)
 	s.gatherSubjects()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 )
@@ -62,11 +63,11 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 	_ = reads.Wait() // Each error is a gap.
 	for _, sub := range s.subjects {
 		_, node := sub.facts.Objects()
-		if !sub.observed.LeaseMatters(node) {
+		if !sub.facts.Weigh(sub.observed.Heard, s.now()).LeaseMatters() {
 			continue
 		}
 		if s.source.Files {
-			sub.observed.Lease = leaseSeen(node, s.renewedSinceDown(ctx, node), s.now())
+			sub.observed.Heard.Lease = leaseSeen(node, s.renewedSinceDown(ctx, node), s.now())
 		}
 		again = !s.source.Files && !s.gaps.has(kindLease)
 	}
@@ -81,8 +82,8 @@ func (s *Snapshot) renewedSinceDown(ctx context.Context, n *fleet.Node) bool {
 }
 
 // leaseSeen is what two reads, a lease window apart, would have shown.
-func leaseSeen(n *fleet.Node, renewed bool, now time.Time) (reads decide.LeaseReads) {
-	before, version := now.Add(-decide.LeaseWindow), ""
+func leaseSeen(n *fleet.Node, renewed bool, now time.Time) (reads evidence.LeaseReads) {
+	before, version := now.Add(-evidence.LeaseWindow), ""
 	if reads.Add(n, version, before, before); renewed {
 		version = "renewed"
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -46,8 +47,8 @@ func (b *builder) trouble(s *subject) Trouble {
 		return t
 	}
 	m, n := s.facts.Objects()
-	if observed.LifeOf(n) == decide.Unconfirmed && t.Reason == decide.Confirming {
-		observed.Lease = leaseSeen(n, false, b.now())
+	if s.facts.Weigh(observed.Heard, b.now()).Life() == evidence.Unconfirmed && t.Reason == decide.Confirming {
+		observed.Heard.Lease = leaseSeen(n, false, b.now())
 		if ifDown := verdictOn(s.facts, observed, b.now()); ifDown.State != "" {
 			t.IfDown = &ifDown
 		}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -92,7 +93,7 @@ var kinds = []kind{
 		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Policy] { return &f.Policies },
 	},
 	source[*corev1.ConfigMap, *fleet.StoredState]{
-		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindState), namespaced: true, only: fleet.StateName, ours: true, extract: fleet.NewStoredState,
+		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindState), namespaced: true, only: fleet.StateName, ours: true, extract: evidence.ReadState,
 		newList: func() client.ObjectList { return &corev1.ConfigMapList{} }, newItem: empty[corev1.ConfigMap],
 		table: func(f *fleet.Fleet) *fleet.Table[*fleet.StoredState] { return &f.States },
 	},

@@ -12,6 +12,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
@@ -41,7 +42,7 @@ func TestNovaDeleteWhileTheHostIsDownIsNoProofAndReleasesNothing(t *testing.T) {
 		}
 		return nil
 	})
-	sandbox.Consistently(t, decide.LeaseWindow+5*time.Second, "the disk to stay", func() error {
+	sandbox.Consistently(t, evidence.LeaseWindow+5*time.Second, "the disk to stay", func() error {
 		if disk := c.Disk(name); disk.Holder != id {
 			return fmt.Errorf("it is %+v", disk)
 		}

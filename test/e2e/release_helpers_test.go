@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/test/sandbox"
 	"github.com/machineguard/machineguard/test/sandbox/cloudapi"
 )
@@ -180,7 +180,7 @@ func (r releaseRig) asked(w tenant) {
 // notReleased fails if, in the time that a release would take, anything of the workload's is touched.
 func (r releaseRig) notReleased(w tenant) {
 	r.t.Helper()
-	sandbox.Consistently(r.t, decide.LeaseWindow+settleTime, "the disk to stay, and no taint", func() error {
+	sandbox.Consistently(r.t, evidence.LeaseWindow+settleTime, "the disk to stay, and no taint", func() error {
 		if disk := r.Disk(w.name); disk.Holder != w.instance || w.tainted.Load() {
 			return fmt.Errorf("the disk is %+v, and tainted is %t", disk, w.tainted.Load())
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
@@ -55,7 +56,7 @@ func TestAMachineThatFailedOtherwiseAndServedIsKeptThroughAReboot(t *testing.T) 
 		time.Now().Add(-3*time.Minute).UTC().Format(time.RFC3339)))
 	r.must(r.StopKubelet(m.Name))
 	r.must(r.WaitForNode(t.Context(), m.Name, corev1.ConditionUnknown))
-	r.leftAlone(decide.LeaseWindow+settleTime, m.Name)
+	r.leftAlone(evidence.LeaseWindow+settleTime, m.Name)
 	r.held(m.Name, decide.Misreported)
 	r.kept(m)
 }
@@ -138,7 +139,7 @@ func TestAnAbandonedRepairIsNoEvidenceAgainstANode(t *testing.T) {
 	r.must(r.Client.Create(t.Context(), node))
 	r.apply(`{apiVersion: machineguard.io/v1alpha1, kind: Repair, metadata: {name: stranger}, status: {outcome: Abandoned},
  spec: {action: DeleteMachine, reason: MachineFailed, machine: {name: none}, node: {name: stranger, uid: %q}, providerID: "openstack:///stranger", instanceMissing: true}}`, node.UID)
-	sandbox.Consistently(t, decide.LeaseWindow+settleTime, "the Node stays", func() error {
+	sandbox.Consistently(t, evidence.LeaseWindow+settleTime, "the Node stays", func() error {
 		_, err := r.Node(t.Context(), node.Name)
 		return err
 	})
@@ -167,7 +168,7 @@ func TestAStormOutlastsItsReplacementsAndItsLeader(t *testing.T) {
 	r.leftAlone(20*time.Second+settleTime, names...)
 	leader.Kill()
 	r.replica(alone)
-	r.leftAlone(decide.LeaseWindow+settleTime, names...)
+	r.leftAlone(evidence.LeaseWindow+settleTime, names...)
 	r.mentions(r.held(names[0], decide.Storm), "3 of the 6 workers")
 	r.kept(cutOff...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
@@ -148,7 +149,7 @@ func TestAProviderThatLosesEveryInstanceCostsNoMachine(t *testing.T) {
 		names = append(names, m.Name)
 	}
 	r.must(r.WaitForNode(t.Context(), names[0], corev1.ConditionFalse))
-	r.leftAlone(decide.LeaseWindow+settleTime, names...)
+	r.leftAlone(evidence.LeaseWindow+settleTime, names...)
 
 	// Once the misreport is on record, neither a reboot nor the loss of its Node makes a Machine look dead.
 	name := names[1]

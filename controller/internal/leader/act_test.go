@@ -22,6 +22,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 )
 
 const (
@@ -153,7 +154,7 @@ func TestNoRecheckIsSentOnAPolicyThatTheWatchHasMissed(t *testing.T) {
 		r.catchUp()
 		r.merge(policyObject(), `{"spec": {"repair": {"mode": "`+mode+`"}}}`)
 		for range 2 {
-			r.clock.Step(decide.LeaseWindow)
+			r.clock.Step(evidence.LeaseWindow)
 			if r.run("m"); len(r.writes) > 0 {
 				break
 			}

@@ -23,6 +23,7 @@ import (
 	"github.com/machineguard/machineguard/internal/action"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 )
@@ -85,7 +86,7 @@ func New(p Parts) *Leader {
 			observer.Cloud.Run(ctx, key)
 			return time.Time{}
 		}}
-		observer.Cloud, l.Jobs = observe.NewCloudLookups(p.Cloud, p.Clock, lookups.Wake), append(l.Jobs, lookups)
+		observer.Cloud, l.Jobs = evidence.NewAsker(p.Cloud, p.Clock, lookups.Wake), append(l.Jobs, lookups)
 	}
 	return l
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
-	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 )
 
 const deletePod = "delete *v1.Pod"
@@ -31,7 +31,7 @@ func provedRig(t *testing.T) *rig {
 	}), n, pod("a"), pod("b"))
 	r.runNode()
 	r.job("cloud").Run(t.Context(), "Node/m")
-	r.clock.Step(decide.LeaseWindow)
+	r.clock.Step(evidence.LeaseWindow)
 	return r
 }
 
@@ -97,7 +97,7 @@ func TestOnlyOurOwnTaintIsTakenOff(t *testing.T) {
 		r := newRig(t, nil, n)
 		r.runNode()
 		r.must(r.api.Create(t.Context(), leaseObject("m")))
-		r.clock.Step(decide.LeaseWindow)
+		r.clock.Step(evidence.LeaseWindow)
 		r.runNode()
 		r.must(r.api.Get(t.Context(), client.ObjectKeyFromObject(n), n))
 		if !slices.Equal(n.Spec.Taints, tc.after) {

@@ -29,6 +29,7 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/watch"
 )
@@ -100,7 +101,7 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 	for _, name := range r.job("machine").Sweep() {
 		r.run(name)
 	}
-	r.clock.Step(decide.LeaseWindow)
+	r.clock.Step(evidence.LeaseWindow)
 	return r
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/verdicts"
 	"github.com/machineguard/machineguard/internal/action"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 	"github.com/machineguard/machineguard/internal/retry"
@@ -55,7 +56,7 @@ type Steps struct {
 	Records  *repairs.Recorder
 	Writer   action.Writer
 	// Learn stores evidence.
-	Learn func(decide.Learnt)
+	Learn func(*evidence.News)
 	Clock clock.PassiveClock
 }
 
@@ -120,8 +121,8 @@ func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 }
 
 func (r *reconciler[F]) learn(v decide.Verdict) {
-	if v.Learnt != nil {
-		r.Learn(*v.Learnt)
+	if v.News != nil {
+		r.Learn(v.News)
 	}
 	if v.Forget != nil {
 		r.View.Write(func(f *fleet.Fleet) { f.ForgetRemoved(v.Forget) })
@@ -156,7 +157,8 @@ func (r *reconciler[F]) track(subject fleet.Ref, instance string) *tracked {
 	defer r.mu.Unlock()
 	t := r.tracked[subject.Name]
 	if t == nil || t.uid != subject.UID || t.instance != instance {
-		t = &tracked{uid: subject.UID, instance: instance, tracker: observe.Tracker{Answered: func() { r.job.Wake(subject.Name) }}}
+		t = &tracked{uid: subject.UID, instance: instance}
+		t.tracker.Cloud.Answered = func() { r.job.Wake(subject.Name) }
 		r.tracked[subject.Name] = t
 	}
 	return t

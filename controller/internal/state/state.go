@@ -16,6 +16,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -60,8 +61,8 @@ func (k *Keeper) TakeOver(ctx context.Context) error {
 }
 
 // Learn adds evidence. Any goroutine may call it.
-func (k *Keeper) Learn(l decide.Learnt) {
-	k.View.Write(func(f *fleet.Fleet) { f.SetState(decide.WithEvidence(f.State(), l)) })
+func (k *Keeper) Learn(news *evidence.News) {
+	k.View.Write(func(f *fleet.Fleet) { f.SetState(news.AddTo(f.State())) })
 }
 
 // Job returns the job.
@@ -90,7 +91,7 @@ func (k *Keeper) update(ctx context.Context, takingOver bool) (state *fleet.Stat
 	k.View.Write(func(f *fleet.Fleet) {
 		state, change = decide.RememberPolicy(f, takingOver, now)
 		f.SetState(state)
-		state, next = decide.NextState(f, now)
+		state, next = evidence.NextState(f, now)
 		f.SetState(state)
 	})
 	if change != "" {

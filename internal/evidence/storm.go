@@ -1,4 +1,4 @@
-package decide
+package evidence
 
 import (
 	"fmt"
@@ -16,6 +16,25 @@ import (
 // a storm of three and free the other two. Without its end, one Machine that is kept would hold its zone for ever.
 const removedCountsFor = time.Hour
 
+// Storm is many workers lost at once.
+type Storm struct {
+	// Zone is empty for a storm of the whole cluster.
+	Zone  string    `json:"zone,omitempty"`
+	Began time.Time `json:"began"`
+	// Ended is zero while it lasts. An ended storm is kept for the members that are still away.
+	Ended time.Time `json:"ended,omitzero"`
+	// Workers is the size that the members are compared with. It never grows, so new Machines do not dilute the storm.
+	Workers int `json:"workers"`
+	// Members are keyed by Machine.Instance.
+	Members map[string]stormMember `json:"members"`
+}
+
+// stormMember is a worker that was lost in a storm, and that has neither returned nor been proved gone.
+type stormMember struct {
+	// Removed is when its Machine went; zero while it exists.
+	Removed time.Time `json:"removed,omitzero"`
+}
+
 // StormFacts say how storms bear on one instance.
 type StormFacts struct {
 	// Ongoing describes the storm in its zone or in the whole cluster; it is empty if there is none.
@@ -28,15 +47,18 @@ type StormFacts struct {
 var unprovedWorkers = fleet.Derive(func(f *fleet.Fleet) map[string]assess.Workers {
 	zones := maps.Clone(assess.WorkersByZone.Of(f))
 	for zone, w := range zones {
-		w.Lost = slices.DeleteFunc(slices.Clone(w.Lost), func(instance string) bool { return f.State().Instances[instance].Proof != "" })
+		w.Lost = slices.DeleteFunc(slices.Clone(w.Lost), func(instance string) bool { return entryOf(f, instance).Proof != "" })
 		zones[zone] = w
 	}
 	return zones
 }, fleet.KindMachine, fleet.KindNode, fleet.KindState)
 
+// Storms returns the stored ones, ended or not. The slice is shared.
+func Storms(f *fleet.Fleet) []Storm { return ledgerOf(f.State()).Storms }
+
 // StormZones names the zones that have a storm, and "" if the whole cluster has.
 func StormZones(f *fleet.Fleet) (zones []string) {
-	for _, s := range f.State().Storms {
+	for _, s := range Storms(f) {
 		if s.Ended.IsZero() {
 			zones = append(zones, s.Zone)
 		}
@@ -46,7 +68,7 @@ func StormZones(f *fleet.Fleet) (zones []string) {
 
 // stormsOver also finds a storm that has begun too lately to be in the State.
 func stormsOver(f *fleet.Fleet, zone, instance string) (facts StormFacts) {
-	for _, s := range f.State().Storms {
+	for _, s := range Storms(f) {
 		if _, member := s.Members[instance]; member {
 			facts.Ended = when.Latest(facts.Ended, s.Ended)
 		}
@@ -77,10 +99,10 @@ func describeStorm(lost, workers int, zone string) string {
 }
 
 // nextStorms begins, updates and ends the stored storms.
-func nextStorms(f *fleet.Fleet, now time.Time) (storms []fleet.Storm, next time.Time) {
+func nextStorms(f *fleet.Fleet, now time.Time) (storms []Storm, next time.Time) {
 	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
 	var ongoing []string
-	for _, s := range f.State().Storms {
+	for _, s := range Storms(f) {
 		workers := zones[s.Zone]
 		s.Members = remainingMembers(f, s, workers.Lost, now)
 		if s.Ended.IsZero() {
@@ -102,7 +124,7 @@ func nextStorms(f *fleet.Fleet, now time.Time) (storms []fleet.Storm, next time.
 	}
 	for _, zone := range slices.Sorted(maps.Keys(zones)) {
 		if w := zones[zone]; !slices.Contains(ongoing, zone) && isStorm(limits, len(w.Lost), w.Count) {
-			s := fleet.Storm{Zone: zone, Began: now, Workers: w.Count}
+			s := Storm{Zone: zone, Began: now, Workers: w.Count}
 			s.Members = remainingMembers(f, s, w.Lost, now)
 			storms = append(storms, s)
 		}
@@ -111,31 +133,23 @@ func nextStorms(f *fleet.Fleet, now time.Time) (storms []fleet.Storm, next time.
 }
 
 // remainingMembers drops those that have returned or are proved gone. While the storm lasts, it adds all that are lost.
-func remainingMembers(f *fleet.Fleet, s fleet.Storm, lost []string, now time.Time) map[string]fleet.StormMember {
-	members := map[string]fleet.StormMember{}
+func remainingMembers(f *fleet.Fleet, s Storm, lost []string, now time.Time) map[string]stormMember {
+	members := map[string]stormMember{}
 	for _, instance := range lost {
 		if _, member := s.Members[instance]; member || s.Ended.IsZero() {
-			members[instance] = fleet.StormMember{}
+			members[instance] = stormMember{}
 		}
 	}
 	for instance, member := range s.Members {
-		if _, stillLost := members[instance]; stillLost || f.State().Instances[instance].Proof != "" {
+		if _, stillLost := members[instance]; stillLost || entryOf(f, instance).Proof != "" {
 			continue
 		}
 		m, n := assess.ObjectsOf(f, instance)
 		returned := n != nil && !n.Unreachable() || n == nil && m != nil && !m.Deleting()
 		// An ended storm matters only to what may still be acted on.
 		if removed := when.Earliest(member.Removed, now); !returned && (s.Ended.IsZero() || n != nil) && now.Before(removed.Add(removedCountsFor)) {
-			members[instance] = fleet.StormMember{Removed: removed}
+			members[instance] = stormMember{Removed: removed}
 		}
 	}
 	return members
-}
-
-// inStorm objects because many Nodes lost at once point at the network or the control plane, not at the machines.
-func (c *situation) inStorm() Verdict {
-	if c.Storm.Ongoing == "" || c.approved || c.grade() == proved || c.node == nil && c.machine.NodeRef == "" {
-		return Verdict{}
-	}
-	return hold(Storm, "%s; in a storm only the cloud's proof of deletion is acted on", c.Storm.Ongoing)
 }

@@ -1,31 +1,48 @@
-package decide
+package evidence
 
 import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
+var now = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
+
+func ago(d time.Duration) time.Time { return now.Add(-d) }
+
+func nodeThatIs(status corev1.ConditionStatus, since time.Time) *fleet.Node {
+	return &fleet.Node{Meta: fleet.Meta{Name: "m", UID: "m"}, Conditions: []fleet.Condition{{Type: corev1.NodeReady, Status: status, Since: since}}}
+}
+
+func readyNode() *fleet.Node { return nodeThatIs(corev1.ConditionTrue, ago(24*time.Hour)) }
+
+func unreachable(d time.Duration) *fleet.Node { return nodeThatIs(corev1.ConditionUnknown, ago(d)) }
+
+func weigh(heard Heard, n *fleet.Node) *Case { return Known{}.Weigh(heard, nil, n, now) }
+
 func TestLeaseReadsMustBeAWindowApart(t *testing.T) {
-	n := newScene(lost).node
-	var o Observation
+	n := unreachable(10 * time.Minute)
+	var o Heard
 	// The first answer was slow, so the Lease is known only as of its end.
 	o.Lease.Add(n, "1", ago(LeaseWindow), ago(time.Second))
 	o.Lease.Add(n, "1", now, now)
-	if o.LifeOf(n) != Unconfirmed {
+	if weigh(o, n).Life() != Unconfirmed {
 		t.Error("two reads one second apart showed the Node to be down")
 	}
 	o.Lease.Add(n, "1", now.Add(LeaseWindow), now.Add(LeaseWindow))
-	if o.LifeOf(n) != Down || o.LifeOf(newScene(downFor(time.Second)).node) != Unconfirmed {
+	if weigh(o, n).Life() != Down || weigh(o, unreachable(time.Second)).Life() != Unconfirmed {
 		t.Error("the reads must show the Node to be down, but only until its Ready condition changes")
 	}
 }
 
 func TestWhatEarlierReadsOfALeaseCountFor(t *testing.T) {
-	n := newScene(downFor(time.Second)).node
-	whileReady := newScene().node
-	predecessor := newScene(downFor(time.Second), func(s *scene) { s.node.UID = "former" }).node
+	n := unreachable(time.Second)
+	whileReady := readyNode()
+	predecessor := unreachable(time.Second)
+	predecessor.UID = "earlier"
 	type step func(*LeaseReads)
 	read := func(of *fleet.Node, version string, before time.Duration) step {
 		return func(l *LeaseReads) { l.Add(of, version, ago(before), ago(before)) }
@@ -51,19 +68,19 @@ func TestWhatEarlierReadsOfALeaseCountFor(t *testing.T) {
 		"the watch alone sees it stand still": {[]step{read(n, "1", time.Minute), watched("1", 0)}, Unconfirmed, LeaseWindow - time.Minute},
 		"the watch has seen a newer version":  {[]step{read(n, "1", time.Hour), read(n, "1", time.Minute), watched("2", 0)}, Alive, LeaseWindow},
 	} {
-		var o Observation
+		var o Heard
 		for _, s := range tc.steps {
 			s(&o.Lease)
 		}
-		if life, next := o.LifeOf(n), o.LeaseDue(n, now); life != tc.life || !next.Equal(now.Add(tc.next)) {
+		if life, next := weigh(o, n).Life(), weigh(o, n).LeaseDue(); life != tc.life || !next.Equal(now.Add(tc.next)) {
 			t.Errorf("%s: the Node is %v and the next read at %s, want %v and in %s", name, life, next, tc.life, tc.next)
 		}
 	}
 }
 
 func TestTheLeaseOfAHealthyOrMissingNodeIsNotRead(t *testing.T) {
-	var o Observation
-	if healthy, missing := o.LeaseDue(newScene().node, now), o.LeaseDue(nil, now); !healthy.IsZero() || !missing.IsZero() {
+	var o Heard
+	if healthy, missing := weigh(o, readyNode()).LeaseDue(), weigh(o, nil).LeaseDue(); !healthy.IsZero() || !missing.IsZero() {
 		t.Errorf("due at %s and at %s", healthy, missing)
 	}
 }

@@ -1,4 +1,4 @@
-package observe
+package evidence
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/machineguard/machineguard/internal/cloud"
-	"github.com/machineguard/machineguard/internal/decide"
-	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 type countingCloud struct {
@@ -39,15 +37,16 @@ func TestHowOftenTheCloudIsAsked(t *testing.T) {
 		clock := clocktesting.NewFakePassiveClock(time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC))
 		reader := &countingCloud{answer: cloud.Instance{State: cloud.Exists, Ending: tc.ending}}
 		var queued []string
-		lookups, trackers := NewCloudLookups(reader, clock, func(key string) { queued = append(queued, key) }), make([]Tracker, tc.instances)
+		asker := NewAsker(reader, clock, func(key string) { queued = append(queued, key) })
+		inquiries := make([]Inquiry, tc.instances)
 		for range tc.during / time.Second {
-			for i := range trackers {
+			for i := range inquiries {
 				id := fmt.Sprint(i)
-				trackers[i].Answered = func() {}
-				lookups.ask(fleet.Ref{Meta: fleet.Meta{Name: id}}, decide.Needs{Cloud: decide.Question{Ref: cloud.Ref{ProviderID: id}}}, decide.Alive, &trackers[i])
+				inquiries[i].Answered = func() {}
+				asker.Ask(id, &inquiries[i], Question{Ref: cloud.Ref{ProviderID: id}}, time.Time{}, Alive)
 			}
 			for _, key := range queued {
-				lookups.Run(t.Context(), key)
+				asker.Run(t.Context(), key)
 			}
 			queued = nil
 			clock.SetTime(clock.Now().Add(time.Second))

@@ -1,4 +1,4 @@
-package decide
+package evidence
 
 import (
 	"time"
@@ -68,20 +68,20 @@ func (l *LeaseReads) areOf(n *fleet.Node) bool {
 	return !l.readAt.IsZero() && l.node == n.UID && l.readySince.Equal(n.Ready().Since)
 }
 
-// LeaseMatters reports whether only its Lease can tell if a Node, which may be nil, is alive. With proof that holds
-// even of one that still says Ready, and a Lease that moves outranks the proof. Our taint is set only on proof.
-func (o *Observation) LeaseMatters(n *fleet.Node) bool {
-	return n != nil && (n.Unreachable() || n.Released || o.Cloud.Proves())
+// LeaseMatters reports whether only its Lease can tell if the Node is alive. With proof that holds even of one that
+// still says Ready, and a Lease that moves outranks the proof. Our taint is set only on proof.
+func (c *Case) LeaseMatters() bool {
+	return c.node != nil && (c.node.Unreachable() || c.node.Released || c.cloud.proves())
 }
 
-// LifeOf judges a Node, which may be nil.
-func (o *Observation) LifeOf(n *fleet.Node) Life {
-	switch l := &o.Lease; {
-	case n == nil:
+// Life judges the Node.
+func (c *Case) Life() Life {
+	switch l := &c.lease; {
+	case c.node == nil:
 		return Missing
-	case !o.LeaseMatters(n):
+	case !c.LeaseMatters():
 		return Alive
-	case !l.areOf(n):
+	case !l.areOf(c.node):
 		return Unconfirmed
 	case l.readAt.Sub(l.stillSince) >= LeaseWindow:
 		return Down
@@ -91,25 +91,23 @@ func (o *Observation) LifeOf(n *fleet.Node) Life {
 	return Unconfirmed
 }
 
-// LeaseDue says when a Node's Lease should next be read; zero if it need not be.
-func (o *Observation) LeaseDue(n *fleet.Node, now time.Time) time.Time {
+// LeaseDue says when the Node's Lease should next be read; zero if it need not be.
+func (c *Case) LeaseDue() time.Time {
 	switch {
-	case !o.LeaseMatters(n):
+	case !c.LeaseMatters():
 		return time.Time{}
-	case !o.Lease.areOf(n):
-		return now
-	case o.LifeOf(n) == Down:
-		return o.Lease.readAt.Add(leaseRefresh)
+	case !c.lease.areOf(c.node):
+		return c.now
+	case c.Life() == Down:
+		return c.lease.readAt.Add(leaseRefresh)
 	}
-	return o.Lease.stillSince.Add(LeaseWindow)
+	return c.lease.stillSince.Add(LeaseWindow)
 }
 
-func (c *situation) life() Life { return c.LifeOf(c.node) }
-
-// downSince is the last sign of life of a Node that is down.
-func (c *situation) downSince() time.Time {
-	if c.Lease.areOf(c.node) && (c.Lease.renewed || !c.node.Unreachable()) {
-		return when.Latest(c.node.Ready().Since, c.Lease.stillSince)
+// DownSince is the last sign of life of a Node that is down.
+func (c *Case) DownSince() time.Time {
+	if c.lease.areOf(c.node) && (c.lease.renewed || !c.node.Unreachable()) {
+		return when.Latest(c.node.Ready().Since, c.lease.stillSince)
 	}
 	return c.node.Ready().Since
 }

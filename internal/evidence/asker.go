@@ -1,0 +1,193 @@
+package evidence
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/metrics"
+	"github.com/machineguard/machineguard/internal/retry"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+const (
+	askInitial = 5 * time.Second
+	askMax     = 2 * time.Minute
+	// patience bounds the wait for an answer, so that a broken cloud delays a repair and does not stop it.
+	patience = time.Minute
+
+	// An instance that is ending is asked about often, to have proof before the cloud node controller deletes its Node.
+	// The account's other users share the cloud's rate limit, so these calls are bounded for each instance and in all.
+	hurryEvery     = time.Second
+	hurryAtMost    = 300
+	hurryPerSecond = 2
+
+	resultFailed = "failed"
+)
+
+// Question is an instance to ask the cloud about, and the provider's word on it. When that changes we ask again.
+// The zero value asks nothing.
+type Question struct {
+	Ref             cloud.Ref
+	Failed, Errored bool
+}
+
+// QuestionAbout is the one about a Machine's instance.
+func QuestionAbout(m *fleet.Machine) Question {
+	return Question{Ref: cloud.Ref{ProviderID: m.ProviderID, Region: m.Region()}, Failed: m.Failed(), Errored: m.Errored()}
+}
+
+// Answer is the cloud's latest clear word on an instance. A failed call leaves it standing.
+type Answer struct {
+	instance cloud.Instance
+	// askedAt is when the call began.
+	askedAt time.Time
+	// failure is the error of the latest call, if it failed.
+	failure string
+	// awaitedUntil is when we give up waiting for an answer to the latest question; zero if we are not waiting.
+	awaitedUntil time.Time
+}
+
+// Note takes the result of a call.
+func (a *Answer) Note(instance cloud.Instance, err error, askedAt time.Time) {
+	if err != nil {
+		a.failure = text.Error(err)
+	} else {
+		*a = Answer{instance: instance, askedAt: askedAt}
+	}
+}
+
+// Await says that a newer one is waited for, from now.
+func (a *Answer) Await(now time.Time) { a.awaitedUntil = now.Add(patience) }
+
+func (a Answer) proves() bool { return a.instance.State == cloud.Deleted }
+
+func (a Answer) seesInstance() bool {
+	return a.instance.State == cloud.Exists || a.instance.State == cloud.Errored
+}
+
+// Asker asks the cloud in the background, so that a slow one delays nothing but its own answer.
+type Asker struct {
+	cloud   cloud.Reader
+	clock   clock.PassiveClock
+	enqueue func(key string)
+	hurry   *rate.Limiter
+
+	mu      sync.Mutex
+	waiting map[string]*Inquiry
+}
+
+// NewAsker needs someone to call Run with each key that it passes to enqueue.
+func NewAsker(reader cloud.Reader, c clock.PassiveClock, enqueue func(key string)) *Asker {
+	for _, state := range []cloud.State{cloud.Exists, cloud.Errored, cloud.Deleted, cloud.Unproven, cloud.NotFound, resultFailed} {
+		metrics.CloudCalls.WithLabelValues(string(state))
+	}
+	hurry := rate.NewLimiter(hurryPerSecond, 5*hurryPerSecond)
+	return &Asker{cloud: reader, clock: c, enqueue: enqueue, hurry: hurry, waiting: map[string]*Inquiry{}}
+}
+
+// Inquiry is the state of the calls about one instance.
+type Inquiry struct {
+	// Answered is called, from another goroutine, when a call has ended.
+	Answered func()
+
+	mu       sync.Mutex
+	question Question
+	// life is that of the Node when the question was put. When it changes we ask again at once.
+	life   Life
+	answer Answer
+	busy   bool
+	// calls counts those under backoff, and hurried the others.
+	calls, hurried int
+	next           time.Time
+}
+
+// Latest returns the last answer, unless the provider has seen the instance change since.
+func (i *Inquiry) Latest(q Question, now time.Time) Answer {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.answerTo(q, now)
+}
+
+func (i *Inquiry) answerTo(q Question, now time.Time) Answer {
+	answer := i.answer
+	switch {
+	case q.Ref.ProviderID == "" || answer.proves():
+		answer.awaitedUntil = time.Time{}
+	case q.Errored != i.question.Errored || q.Ref != i.question.Ref:
+		answer = Answer{}
+		answer.Await(now)
+	case q != i.question:
+		answer.Await(now)
+	}
+	return answer
+}
+
+// Ask queues a call if one is due, and otherwise says when one will be. It makes none before from.
+func (a *Asker) Ask(key string, i *Inquiry, q Question, from time.Time, life Life) time.Time {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if q.Ref.ProviderID == "" || i.answer.proves() || i.busy {
+		return time.Time{}
+	}
+	if q != i.question || life != i.life {
+		i.answer = i.answerTo(q, a.clock.Now())
+		i.question, i.life, i.calls, i.next = q, life, 0, from
+	}
+	if a.clock.Now().Before(i.next) {
+		return i.next
+	}
+	i.busy = true
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.waiting[key] = i
+	a.enqueue(key)
+	return time.Time{}
+}
+
+// Run makes one queued call.
+func (a *Asker) Run(ctx context.Context, key string) {
+	a.mu.Lock()
+	i := a.waiting[key]
+	delete(a.waiting, key)
+	a.mu.Unlock()
+	if i == nil {
+		return
+	}
+	defer i.Answered()
+
+	// The question stands still while the inquiry is busy.
+	askedAt := a.clock.Now()
+	instance, err := a.cloud.Lookup(ctx, i.question.Ref)
+	if err != nil {
+		instance = cloud.Instance{State: resultFailed}
+		log.FromContext(ctx).Error(err, "asking the cloud", "providerID", i.question.Ref.ProviderID)
+	}
+	metrics.CloudCalls.WithLabelValues(string(instance.State)).Inc()
+
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.busy, i.next = false, a.nextCall(i, instance.Ending)
+	i.answer.Note(instance, err, askedAt)
+}
+
+// nextCall counts a call, and says when the next is due. When too many are ending at once, the backoff applies to them too.
+func (a *Asker) nextCall(i *Inquiry, ending bool) time.Time {
+	now, backoff := a.clock.Now(), retry.Doubled(askInitial, i.calls, askMax)
+	if ending && i.hurried < hurryAtMost {
+		turn := a.hurry.ReserveN(now, 1)
+		if wait := max(hurryEvery, turn.DelayFrom(now)); wait < askInitial {
+			i.hurried++
+			return now.Add(wait)
+		}
+		turn.CancelAt(now)
+	}
+	i.calls++
+	return now.Add(backoff)
+}

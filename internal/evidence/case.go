@@ -1,0 +1,235 @@
+// Package evidence answers whether an instance is alive, silent, off or gone. It alone reads a proof or a cloud's
+// answer: they are kept in unexported fields, and other packages get only a Case's conclusions.
+package evidence
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+const (
+	// LifeAfter is longer than a dead Node takes to turn Ready=Unknown.
+	LifeAfter = 2 * time.Minute
+	// cloudWordLasts outlasts the longest pause between two calls to the cloud.
+	cloudWordLasts = 5 * time.Minute
+)
+
+// Grade is how well it is known that an instance is lost.
+type Grade int
+
+const (
+	// Contradicted means that it seemed lost and was not. Nothing is done until there is proof.
+	Contradicted Grade = iota
+	// Discredited means that the provider called it missing at a time when it was wrong about another. That needs proof too.
+	Discredited
+	// Silent means that its Node is down or missing, and no more.
+	Silent
+	// Alleged means that the provider has failed the Machine, and nobody else has spoken.
+	Alleged
+	// Corroborated means that the provider says it is missing, and someone else has removed its Node.
+	Corroborated
+	// Proved means that the cloud says that the guest cannot be running.
+	Proved
+)
+
+// Known is what the fleet holds on one instance. No live read can give it.
+type Known struct {
+	Storm StormFacts
+	// Records are the instance's Repairs, oldest first.
+	Records []*fleet.Repair
+
+	instance   string
+	entry      entry
+	misreports []time.Time
+	late       fleet.LateLease
+}
+
+// KnownOf gathers it for what Machine.Instance names.
+func KnownOf(f *fleet.Fleet, zone, instance string) Known {
+	k := Known{
+		Storm: stormsOver(f, zone, instance), Records: f.RepairsOf(instance),
+		instance: instance, entry: entryOf(f, instance), misreports: misreports.Of(f),
+	}
+	if _, n := assess.ObjectsOf(f, instance); n != nil {
+		k.late = f.Late(n.Name)
+	}
+	return k
+}
+
+// Instance is the one that it is about.
+func (k Known) Instance() string { return k.instance }
+
+// Late is the zero value unless the Lease of the instance's Node is late.
+func (k Known) Late() fleet.LateLease { return k.late }
+
+// Awaiting reports whether there is evidence about an instance that calls for a decision, however well its objects look.
+func Awaiting(f *fleet.Fleet, instance string) bool { return entryOf(f, instance).Proof != "" }
+
+// Heard is what live reads of the Lease and calls to the cloud have said of one instance.
+type Heard struct {
+	Lease LeaseReads
+	Cloud Answer
+}
+
+// Case is all the evidence about one instance at one moment.
+type Case struct {
+	known Known
+	lease LeaseReads
+	cloud Answer
+	claim claim
+	// machine is empty once it is gone, and node is nil if no Node has the instance's id.
+	machine  *fleet.Machine
+	node     *fleet.Node
+	platform Platform
+	now      time.Time
+}
+
+// Weigh opens the case. The Machine or the Node may be nil.
+func (k Known) Weigh(heard Heard, m *fleet.Machine, n *fleet.Node, now time.Time) *Case {
+	c := &Case{known: k, lease: heard.Lease, cloud: heard.Cloud, machine: m, node: n, now: now}
+	if k.entry.Proof != "" && !c.cloud.proves() {
+		c.cloud = Answer{instance: cloud.Instance{State: cloud.Deleted, Detail: k.entry.Proof}}
+	}
+	if m != nil {
+		c.claim, c.platform = claimOf(m, k.entry), PlatformOf(m.ProviderID)
+		return c
+	}
+	c.machine = &fleet.Machine{}
+	if n != nil {
+		c.platform = PlatformOf(n.ProviderID)
+		for _, r := range k.Records {
+			if !c.claim.missing() && !c.DownSince().After(r.Created) {
+				c.claim = recordedClaim(r, n)
+			}
+		}
+	}
+	return c
+}
+
+// Grade is what every decision reads.
+func (c *Case) Grade() Grade {
+	switch {
+	case c.cloud.proves():
+		return Proved
+	case c.contradiction().Doubt != "":
+		return Contradicted
+	case c.claim.near(c.known.misreports):
+		return Discredited
+	case c.claim.failed.IsZero():
+		return Silent
+	case c.ProviderSaysGone() && c.node == nil:
+		return Corroborated
+	}
+	return Alleged
+}
+
+// Gone reports whether the guest cannot be running.
+func (c *Case) Gone() bool { return c.Grade() == Proved }
+
+// FailedAt is when the provider gave up on the instance; zero if it has not.
+func (c *Case) FailedAt() time.Time { return c.claim.failed }
+
+// CalledMissing reports whether the provider has said that the instance is missing, rightly or not.
+func (c *Case) CalledMissing() bool { return c.claim.missing() }
+
+// ProviderSaysGone reports whether it has said so on a platform where that means that the guest is gone.
+func (c *Case) ProviderSaysGone() bool { return c.claim.missing() && c.platform.missingMeansGone }
+
+// AllegedGone reports whether it has, and nothing speaks against that.
+func (c *Case) AllegedGone() bool {
+	return c.Grade() == Alleged && c.ProviderSaysGone() && !c.cloud.seesInstance()
+}
+
+// InError reports whether the provider or the cloud last saw the instance in ERROR.
+func (c *Case) InError() bool { return c.machine.Errored() || c.cloud.instance.State == cloud.Errored }
+
+// Recovered reports whether the instance is in order although its Machine, which is not Failed, may say otherwise.
+func (c *Case) Recovered() bool { return !c.machine.Failed() && c.cloud.instance.State == cloud.Exists }
+
+// UnheardOf reports whether the cloud has no record of the instance, not even of its deletion.
+func (c *Case) UnheardOf() bool { return c.cloud.instance.State == cloud.NotFound }
+
+// AwaitedUntil is when we stop waiting for the cloud, which may be about to contradict less than proof; zero if we are not.
+func (c *Case) AwaitedUntil() time.Time {
+	if c.Gone() || !c.now.Before(c.cloud.awaitedUntil) {
+		return time.Time{}
+	}
+	return c.cloud.awaitedUntil
+}
+
+// Off reports whether the instance was last seen switched off. The cloud's word stands even if a later call failed,
+// because what the Machine says can be an hour old.
+func (c *Case) Off() bool {
+	if c.cloud.seesInstance() {
+		return c.cloud.instance.Stopped
+	}
+	return c.markedOff()
+}
+
+func (c *Case) markedOff() bool { return c.machine.Stopped() || c.node != nil && c.node.ShutDown }
+
+// RecheckMayHarm says why the provider should not look, and when that may end. If it reconciles while its lookup is
+// wrong, the Machine becomes Failed permanently.
+func (c *Case) RecheckMayHarm() (why string, until time.Time) {
+	misreports, cloudUntil := c.known.misreports, c.cloud.askedAt.Add(cloudWordLasts)
+	switch {
+	case c.Off() || c.cloud.failure != "" && c.markedOff():
+		return "at an instance that is stopped", time.Time{}
+	case claim{c.now, c.now, c.now}.near(misreports):
+		return "so soon after it was wrong about another", misreports[len(misreports)-1].Add(discreditSpan + time.Second)
+	case c.cloud.seesInstance() && c.now.Before(cloudUntil):
+		return "while the cloud sees the instance", cloudUntil
+	}
+	return "", time.Time{}
+}
+
+// News returns what is to be stored, so that a later reboot does not look like a death, or nil. again is when there may
+// be some although nothing changes.
+func (c *Case) News() (news *News, again time.Time) {
+	e, grade, judged := c.known.entry, c.Grade(), c.claim.failed.Add(LifeAfter)
+	switch {
+	case grade == Proved && e.Proof == "":
+		e.Proof = cmp.Or(c.cloud.instance.Detail, "the cloud says that the instance is deleted")
+	case grade == Contradicted && e.Doubt == "":
+		e.contradiction = c.contradiction()
+	case grade != Contradicted && grade != Proved && c.now.Before(judged):
+		return nil, judged
+	default:
+		return nil, time.Time{}
+	}
+	return &News{c.known.instance, e}, time.Time{}
+}
+
+// CloudSays is the cloud's word on the instance, for people, and the fault that it gives. Either may be empty.
+func (c *Case) CloudSays() (detail, fault string) {
+	return c.cloud.instance.Detail, strings.TrimSpace(c.cloud.instance.Fault)
+}
+
+// LastWord adds to a message what the provider and the cloud have said, if anything.
+func (c *Case) LastWord() string {
+	var words []string
+	detail, fault := c.CloudSays()
+	if c.machine.Error != "" {
+		words = append(words, "the provider says "+strconv.Quote(text.Clip(c.machine.Error, 300)))
+	}
+	if detail != "" {
+		words = append(words, detail)
+	}
+	if fault != "" {
+		words = append(words, "its fault is "+strconv.Quote(text.Clip(fault, 300)))
+	}
+	if c.cloud.failure != "" {
+		words = append(words, "asking the cloud failed: "+c.cloud.failure)
+	}
+	if len(words) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(words, "; ") + ")"
+}

@@ -1,0 +1,43 @@
+package evidence
+
+import (
+	"slices"
+	"strings"
+)
+
+// Platform is how a provider differs from what the decisions assume.
+type Platform struct {
+	// missingMeansGone is false if the provider also says "missing" of an instance that may be running.
+	missingMeansGone bool
+	// stopsGuestIn lists the instance states in which deleting the Machine stops the guest. Nil means all.
+	stopsGuestIn []string
+	// WaitsForVolumes is true if the provider does not delete an instance whose Node has volumes attached.
+	// Nothing detaches them once the drain is skipped.
+	WaitsForVolumes bool
+}
+
+// usualPlatform is that of OpenStack, AWS and vSphere, and of any that is not listed.
+var usualPlatform = Platform{missingMeansGone: true}
+
+// platforms is keyed by the scheme of the providerID.
+var platforms = map[string]Platform{
+	// A VM whose provisioning state is Failed is reported missing, though it may be serving.
+	"azure": {},
+	// "Missing" is about the host's object. A host without a working BMC is not powered off.
+	"baremetalhost": {stopsGuestIn: []string{"provisioned", "externally provisioned"}},
+	"nutanix":       {missingMeansGone: true, WaitsForVolumes: true},
+}
+
+// PlatformOf looks one up.
+func PlatformOf(providerID string) Platform {
+	scheme, _, _ := strings.Cut(providerID, ":")
+	if p, listed := platforms[scheme]; listed {
+		return p
+	}
+	return usualPlatform
+}
+
+// StopsGuest reports whether deleting a Machine with this instance-state stops its guest.
+func (p Platform) StopsGuest(instanceState string) bool {
+	return p.stopsGuestIn == nil || slices.Contains(p.stopsGuestIn, instanceState)
+}
