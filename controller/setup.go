@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/machineguard/machineguard/controller/internal/history"
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/controller/internal/leader"
 	"github.com/machineguard/machineguard/internal/audit"
@@ -50,7 +49,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	})
 	ready := make(chan struct{})
 	runner := job.Runner{Manager: mgr, View: o.View, Clock: wall, Ready: ready}
-	for _, j := range append(l.Jobs, history.Job(api, o.View, l.Verdicts, wall)) {
+	for _, j := range l.Jobs {
 		if err := runner.Add(j); err != nil {
 			return fmt.Errorf("adding the %s controller: %w", j.Name, err)
 		}

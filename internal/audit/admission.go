@@ -23,10 +23,10 @@ var letThrough = []policies.Outcome{policies.Fixed, policies.WouldDeny, policies
 func newAdmissions(c client.Client, namespace string, log logr.Logger) *counter[*v1alpha1.HistoryEntry] {
 	return newCounter(c, namespace, log, countedKind[*v1alpha1.HistoryEntry]{
 		name: "HistoryEntry", failures: metrics.HistoryFailures, from: newAdmission, merge: mergeAdmissions,
-		labels:  client.MatchingLabels{v1alpha1.LabelType: string(v1alpha1.EntryAdmission)},
-		newItem: func() *v1alpha1.HistoryEntry { return &v1alpha1.HistoryEntry{} },
-		newList: func() client.ObjectList { return &v1alpha1.HistoryEntryList{} },
-		seen:    func(e *v1alpha1.HistoryEntry) (first, last time.Time) { return e.Spec.Began.Time, e.Spec.Last.Time },
+		labels:   client.MatchingLabels{v1alpha1.LabelType: string(v1alpha1.EntryAdmission)},
+		newItem:  func() *v1alpha1.HistoryEntry { return &v1alpha1.HistoryEntry{} },
+		newList:  func() client.ObjectList { return &v1alpha1.HistoryEntryList{} },
+		lastSeen: func(e *v1alpha1.HistoryEntry) time.Time { return e.Spec.Last.Time },
 	})
 }
 

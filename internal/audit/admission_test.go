@@ -40,8 +40,8 @@ func TestWhichVerdictsGetAnEntry(t *testing.T) {
 	for _, verdict := range []policies.Outcome{policies.Denied, policies.WouldDeny, policies.Exempt, policies.Waived, policies.Preexisting} {
 		trail.Add(admitted(verdict, "a", noon))
 	}
-	trail.admissions.flush(t.Context(), noon, maxTallies)
-	trail.rejections.flush(t.Context(), noon, maxTallies)
+	trail.admissions.flush(t.Context(), noon, maxOwed)
+	trail.rejections.flush(t.Context(), noon, maxOwed)
 	var got []string
 	for _, e := range a.entries(t) {
 		got = append(got, e.Spec.Reason+" "+e.Spec.User+" "+strings.Join(e.Spec.Details, "; "))

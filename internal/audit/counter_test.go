@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/pace"
 )
 
 // api counts writes, and lets a test fail or overtake the next one.
@@ -75,17 +76,13 @@ func TestARetryEverySecondForADay(t *testing.T) {
 		r.add(denial("gitops", now))
 		r.flush(t.Context(), now, writesPerTick)
 	}
-	r.flush(t.Context(), now.Add(longestWait), writesPerTick)
+	r.flush(t.Context(), now.Add(pace.LongestWait), writesPerTick)
 	got := a.stored(t)
 	if len(got) != 1 || got[0].Status.Count != day || !got[0].Status.LastSeen.Time.Equal(now) || !got[0].Status.FirstSeen.Time.Equal(noon.Add(time.Second)) {
 		t.Errorf("got %+v", got)
 	}
 	if a.writes > 300 {
 		t.Errorf("%d writes", a.writes)
-	}
-	r.flush(t.Context(), now.Add(time.Hour), writesPerTick)
-	if len(r.tallies) != 0 {
-		t.Error("a finished tally is still held")
 	}
 }
 
@@ -112,7 +109,7 @@ func TestAFailedWriteKeepsItsCount(t *testing.T) {
 	a.next = func() error { return errors.New("etcd is away") }
 	r.flush(t.Context(), noon, 1)
 	r.add(denial("a", noon))
-	r.flush(t.Context(), noon.Add(firstWait), 1)
+	r.flush(t.Context(), noon.Add(pace.FirstWait), 1)
 	if got := a.stored(t); len(got) != 1 || got[0].Status.Count != 2 || testutil.ToFloat64(rejectionFailures)-before != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -121,12 +118,12 @@ func TestAFailedWriteKeepsItsCount(t *testing.T) {
 func TestAFloodIsBounded(t *testing.T) {
 	a, before := newAPI(t), testutil.ToFloat64(rejectionFailures)
 	r := a.replica()
-	for i := range maxTallies + 7 {
+	for i := range maxOwed + 7 {
 		r.add(denial(fmt.Sprint("n", i), noon))
 	}
 	r.flush(t.Context(), noon, writesPerTick)
-	if dropped := testutil.ToFloat64(rejectionFailures) - before; len(r.tallies) != maxTallies || dropped != 7 || a.writes != writesPerTick {
-		t.Errorf("%d held, %v dropped, %d writes", len(r.tallies), dropped, a.writes)
+	if dropped := testutil.ToFloat64(rejectionFailures) - before; dropped != 7 || a.writes != writesPerTick {
+		t.Errorf("%v dropped, %d writes", dropped, a.writes)
 	}
 }
 

@@ -34,10 +34,7 @@ func (c *counter[T]) prune(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("listing: %w", err)
 	}
-	age := func(item runtime.Object) time.Duration {
-		_, last := c.kind.seen(item.(T))
-		return now.Sub(last)
-	}
+	age := func(item runtime.Object) time.Duration { return now.Sub(c.kind.lastSeen(item.(T))) }
 	// The list comes by name, so both replicas find the same order.
 	slices.SortStableFunc(items, func(a, b runtime.Object) int { return cmp.Compare(age(a), age(b)) })
 	for i, item := range items {

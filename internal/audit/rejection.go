@@ -24,11 +24,9 @@ const (
 func newRejections(c client.Client, namespace string, log logr.Logger) *counter[*v1alpha1.Rejection] {
 	return newCounter(c, namespace, log, countedKind[*v1alpha1.Rejection]{
 		name: "Rejection", failures: rejectionFailures, from: newRejection, merge: mergeRejections,
-		newItem: func() *v1alpha1.Rejection { return &v1alpha1.Rejection{} },
-		newList: func() client.ObjectList { return &v1alpha1.RejectionList{} },
-		seen: func(r *v1alpha1.Rejection) (first, last time.Time) {
-			return r.Status.FirstSeen.Time, r.Status.LastSeen.Time
-		},
+		newItem:  func() *v1alpha1.Rejection { return &v1alpha1.Rejection{} },
+		newList:  func() client.ObjectList { return &v1alpha1.RejectionList{} },
+		lastSeen: func(r *v1alpha1.Rejection) time.Time { return r.Status.LastSeen.Time },
 	})
 }
 

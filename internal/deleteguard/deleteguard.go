@@ -99,7 +99,7 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 		}
 	}
 	if facts.Node, facts.Namesake = assess.SortNodes(m, nodes...); facts.Node == nil && m.NodeRef == "" {
-		err = g.View.ReloadRepairs(func() (fleet.Listing[*fleet.Repair], error) { return g.API.Repairs(ctx) })
+		err = g.View.ReloadRepairs(ctx, g.API.Repairs)
 	}
 	g.View.Read(func(f *fleet.Fleet) { watched = facts.WithLimits(f) })
 	return watched, false, err

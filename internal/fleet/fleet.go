@@ -115,3 +115,11 @@ func (f *Fleet) Covering(labels map[string]string) []*HealthCheck {
 	}
 	return byName(found)
 }
+
+// Ref names an object with its UID, if it exists. "oc describe" finds its Events by that.
+func (f *Fleet) Ref(kind, name string) Ref {
+	uidOf := map[string]func(string) types.UID{
+		KindMachine: f.Machines.uid, KindMachineSet: f.Sets.uid, KindNode: f.Nodes.uid, KindHealthCheck: f.Checks.uid, KindPolicy: f.Policies.uid,
+	}
+	return Ref{kind, Meta{Name: name, UID: uidOf[kind](name)}}
+}

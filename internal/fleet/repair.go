@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -86,10 +87,10 @@ func (f *Fleet) DeletionsIn(set types.UID) []*Repair {
 }
 
 // ReloadRepairs replaces the Repairs with a live list, for when a watch that is a moment behind will not do.
-func (v *View) ReloadRepairs(list func() (Listing[*Repair], error)) error {
+func (v *View) ReloadRepairs(ctx context.Context, list func(context.Context) (Listing[*Repair], error)) error {
 	var before Snapshot[*Repair]
 	v.Read(func(f *Fleet) { before = f.Repairs.Snapshot() })
-	listing, err := list()
+	listing, err := list(ctx)
 	if err == nil {
 		v.Write(func(f *Fleet) { f.Repairs.Replace(listing, before) })
 	}

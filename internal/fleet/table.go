@@ -75,8 +75,7 @@ func (t *Table[T]) changed(old, current T) {
 // Get returns the named fact, or nil.
 func (t *Table[T]) Get(name string) T { return t.rows[name] }
 
-// UID returns that of the named object, or "".
-func (t *Table[T]) UID(name string) types.UID {
+func (t *Table[T]) uid(name string) types.UID {
 	if row, known := t.rows[name]; known {
 		return row.meta().UID
 	}

@@ -41,7 +41,7 @@ func (r *Recorder) noteStanding(k key, found []sighting, now time.Time) {
 		}
 		switch k.entryType {
 		case v1alpha1.EntryHold:
-			e.due = now.Add(settleTime)
+			r.owed.Schedule(e.name, now.Add(settleTime))
 		case v1alpha1.EntryStorm:
 			e.spec.Zone = k.where
 		default:
@@ -117,9 +117,9 @@ func (r *Recorder) endFaults(f *fleet.Fleet, now time.Time) {
 			e.inherited = false
 		case e.inherited && since.After(e.spec.Last.Time):
 			e.inherited = false // The Nodes show when.
-			e.end(since, now)
+			r.end(e, since, now)
 		default:
-			e.end(now, now)
+			r.end(e, now, now)
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (r *Recorder) endUnsighted(standing sightings, f *fleet.Fleet, now time.Tim
 		case hold && !e.stored && now.Sub(e.spec.Began.Time) < settleTime:
 			r.drop(e)
 		default:
-			e.end(now, now)
+			r.end(e, now, now)
 		}
 	}
 }
@@ -150,10 +150,10 @@ func mayBeHeld(f *fleet.Fleet, e *entry) bool {
 	})
 }
 
-func (e *entry) end(at, now time.Time) {
+func (r *Recorder) end(e *entry, at, now time.Time) {
 	e.spec.Ended, e.spec.EndUnseen, e.changed = new(stamp(when.Latest(at, e.spec.Last.Time))), e.inherited, true
 	if e.spec.Times == 1 {
-		// Someone is about to write the report. What flaps waits for its turn.
-		e.due = when.Earliest(e.due, now)
+		// An end is written at once, for whoever is looking into the incident. One that keeps recurring is paced.
+		r.owed.Schedule(e.name, now)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/pace"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -67,7 +68,7 @@ func TestAFightOverThePolicyIsBounded(t *testing.T) {
 	for i := range changes {
 		s.seePolicy(false, fmt.Sprintf(`"uid": "a", "annotations": {"machineguard.io/hands-off": %q}`, value(i)), "")
 	}
-	s.run(longestWait)
+	s.run(pace.LongestWait)
 	got := s.entries()
 	if last := got[len(got)-1].Spec; len(got) != floodAfter || s.writes > 50 || last.Times != changes-floodAfter+1 || len(last.Details) != changesKept {
 		t.Errorf("%d writes of %d entries, the last with %d changes and %d lines", s.writes, len(got), last.Times, len(last.Details))

@@ -4,6 +4,7 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/pace"
 	"github.com/machineguard/machineguard/internal/when"
 )
 
@@ -28,9 +30,6 @@ const (
 	settleTime = assess.SettleTime
 	// rejoinWithin is how soon something must come again to share the entry of its last time.
 	rejoinWithin = 10 * time.Minute
-	// The wait between two writes of one entry doubles from firstWait to longestWait.
-	firstWait   = time.Second
-	longestWait = 5 * time.Minute
 )
 
 // Recorder holds the leader's entries, and knows which of them the cluster lacks. It is for one goroutine.
@@ -40,6 +39,7 @@ type Recorder struct {
 	troubles map[string]*trouble
 	// surplus names the stored entries that are to be deleted.
 	surplus []string
+	owed    pace.Writer[*entry]
 	started time.Time
 	// again is when See may find more although nothing has changed.
 	again time.Time
@@ -63,15 +63,13 @@ type entry struct {
 	inherited bool
 
 	stored, changed bool
-	due             time.Time
-	wait            time.Duration
 }
 
 // NewRecorder goes on from the stored entries.
 func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 	r := &Recorder{entries: map[v1alpha1.EntryType][]*entry{}, troubles: map[string]*trouble{}, started: now}
 	for _, s := range slices.SortedFunc(slices.Values(stored), func(a, b v1alpha1.HistoryEntry) int { return a.Spec.Last.Compare(b.Spec.Last.Time) }) {
-		e := &entry{name: s.Name, spec: *s.Spec.DeepCopy(), counted: map[string]bool{}, inherited: true, stored: true, wait: firstWait}
+		e := &entry{name: s.Name, spec: *s.Spec.DeepCopy(), counted: map[string]bool{}, inherited: true, stored: true}
 		e.key = key{s.Spec.Type, s.Spec.Reason, s.Spec.Kind, strings.Join(s.Spec.Pools, ",")}
 		if e.entryType == v1alpha1.EntryStorm {
 			e.where = s.Spec.Zone
@@ -122,13 +120,14 @@ func (r *Recorder) begin(k key, at time.Time, message string) *entry {
 	e := &entry{
 		key: k, name: fmt.Sprintf("%s-%s-%.4x", strings.ToLower(string(k.entryType)), at.UTC().Format("20060102-150405"), sum),
 		spec:    v1alpha1.HistoryEntrySpec{Type: k.entryType, Reason: k.reason, Kind: k.kind, Message: message, Began: stamp(at), Last: stamp(at), Times: 1},
-		counted: map[string]bool{}, changed: true, wait: firstWait,
+		counted: map[string]bool{}, changed: true,
 	}
 	r.entries[k.entryType] = append(r.entries[k.entryType], e)
 	return e
 }
 
 func (r *Recorder) drop(e *entry) {
+	r.owed.Drop(e.name)
 	r.entries[e.entryType] = slices.DeleteFunc(r.entries[e.entryType], func(other *entry) bool { return other == e })
 	if e.stored {
 		r.surplus = append(r.surplus, e.name)
@@ -147,47 +146,38 @@ func (r *Recorder) prune(now time.Time) {
 }
 
 // Store is where the entries are kept.
-type Store struct {
-	// Save is told whether the entry is thought to exist.
-	Save   func(name string, spec v1alpha1.HistoryEntrySpec, exists bool) error
-	Delete func(name string) error
+type Store interface {
+	// SaveHistoryEntry is told whether the entry is thought to exist.
+	SaveHistoryEntry(ctx context.Context, name string, spec v1alpha1.HistoryEntrySpec, exists bool) error
+	DeleteHistoryEntry(ctx context.Context, name string) error
 }
 
 // Flush makes at most limit of the writes that are due, and stops at an error.
 // It returns when to call See and Flush again although nothing changes.
-func (r *Recorder) Flush(store Store, now time.Time, limit int) (time.Time, error) {
+func (r *Recorder) Flush(ctx context.Context, store Store, now time.Time, limit int) (time.Time, error) {
 	r.prune(now)
 	for ; limit > 0 && len(r.surplus) > 0; limit-- {
-		if err := store.Delete(r.surplus[0]); err != nil {
+		if err := store.DeleteHistoryEntry(ctx, r.surplus[0]); err != nil {
 			return now, err
 		}
 		r.surplus = r.surplus[1:]
 	}
-	var owed []*entry
 	for _, all := range r.entries {
 		for _, e := range all {
 			if e.changed {
-				owed = append(owed, e)
+				r.owed.Owe(e.name, e)
 			}
 		}
 	}
-	slices.SortFunc(owed, func(a, b *entry) int { return cmp.Or(a.due.Compare(b.due), a.spec.Began.Compare(b.spec.Began.Time)) })
-	for _, e := range owed {
-		if limit--; limit < 0 || now.Before(e.due) {
-			return when.Earliest(r.again, when.Latest(e.due, now)), nil
+	for range limit {
+		e, next, due := r.owed.Take(now)
+		if !due {
+			return when.Earliest(r.again, next, now.Add(time.Hour)), nil
 		}
-		if now.Sub(e.due) > longestWait {
-			e.wait = firstWait
-		}
-		// Also after a failure, so that one entry which is refused cannot hold up the others.
-		e.due, e.wait = now.Add(e.wait), min(2*e.wait, longestWait)
-		if err := store.Save(e.name, *e.spec.DeepCopy(), e.stored); err != nil {
+		if err := store.SaveHistoryEntry(ctx, e.name, *e.spec.DeepCopy(), e.stored); err != nil {
 			return now, err
 		}
 		e.stored, e.changed = true, false
 	}
-	if len(r.surplus) > 0 {
-		return now, nil
-	}
-	return when.Earliest(r.again, now.Add(time.Hour)), nil
+	return now, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/pace"
 )
 
 func TestAZoneOutageAcrossARestart(t *testing.T) {
@@ -172,7 +173,7 @@ func TestAHoldThatFlapsForADay(t *testing.T) {
 		s.hold("")
 		s.run(10 * time.Second)
 	}
-	s.run(longestWait)
+	s.run(pace.LongestWait)
 	if got := s.entries(); len(got) != 1 || got[0].Spec.Times != flaps || got[0].Spec.Ended == nil || s.writes > 300 {
 		t.Errorf("%d writes of %+v", s.writes, got)
 	}
@@ -229,7 +230,7 @@ func TestWhatWasRefusedIsWrittenLater(t *testing.T) {
 	s.hold("")
 	s.run(time.Minute)
 	s.refusal = nil
-	s.run(longestWait)
+	s.run(pace.LongestWait)
 	s.tells(`
 12:00:00Z hold HandsOff on Machine web-00 of pool web; ended at 12:01:00, after 1m
 why`)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,24 +51,25 @@ func (s *scene) restart(down time.Duration) {
 	s.recorder, s.holds = NewRecorder(s.entries(), s.now), nil
 }
 
-func (s *scene) run(d time.Duration) {
-	store := Store{
-		Save: func(name string, spec v1alpha1.HistoryEntrySpec, _ bool) error {
-			if s.writes++; s.refusal == nil {
-				s.stored[name] = v1alpha1.HistoryEntry{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
-			}
-			return s.refusal
-		},
-		Delete: func(name string) error {
-			s.writes++
-			delete(s.stored, name)
-			return nil
-		},
+func (s *scene) SaveHistoryEntry(_ context.Context, name string, spec v1alpha1.HistoryEntrySpec, _ bool) error {
+	s.writes++
+	if s.refusal == nil {
+		s.stored[name] = v1alpha1.HistoryEntry{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	}
+	return s.refusal
+}
+
+func (s *scene) DeleteHistoryEntry(_ context.Context, name string) error {
+	s.writes++
+	delete(s.stored, name)
+	return nil
+}
+
+func (s *scene) run(d time.Duration) {
 	for end := s.now.Add(d); s.now.Before(end); s.now = s.now.Add(time.Second) {
 		before := s.writes
 		s.recorder.See(s.Fleet, s.holds, s.now)
-		if _, err := s.recorder.Flush(store, s.now, s.writesPerLook); err != nil && s.refusal == nil || s.writes-before > s.writesPerLook {
+		if _, err := s.recorder.Flush(s.t.Context(), s, s.now, s.writesPerLook); err != nil && s.refusal == nil || s.writes-before > s.writesPerLook {
 			s.t.Fatalf("%d writes at once, and the error %v", s.writes-before, err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/controller/internal/report"
 	"github.com/machineguard/machineguard/controller/internal/simulation/world"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -25,6 +26,7 @@ import (
 // passes the rest on to the world.
 type cluster struct {
 	*world.World
+	noHistory
 	labels  map[*world.Pool]map[string]string
 	policy  *v1alpha1.GuardPolicy
 	repairs map[string]*fleet.Repair
@@ -34,6 +36,9 @@ type cluster struct {
 	// crashed fails every call from the moment at which the leader is killed.
 	crashed bool
 }
+
+// noHistory has the calls of the job that is not run.
+type noHistory struct{ report.API }
 
 var (
 	errKilled   = errors.New("the process was killed")

@@ -59,7 +59,7 @@ func (c fakeClock) Now() time.Time                  { return epoch.Add(c.world.N
 func (c fakeClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
 // takeOver starts a leader whose watch has missed every Repair, so that it knows only those that it reads itself.
-// Unless it is to report, the two jobs that only report are left out.
+// The history is left out and, unless it is to report, so are the two other jobs that only report.
 func takeOver(c *cluster, reports bool) (*replica, error) {
 	c.crashed = false
 	r := &replica{cluster: c, began: c.Now, view: fleet.NewView(fleet.New()), backlog: slices.Clone(c.Servers), pools: make([]int, len(c.Pools))}
@@ -71,7 +71,7 @@ func takeOver(c *cluster, reports bool) (*replica, error) {
 	}
 	r.Leader = leader.New(parts)
 	for _, j := range r.Jobs {
-		if reports || j.Name != "policy-status" && j.Name != "report" {
+		if j.Name != "history" && (reports || j.Name != "policy-status" && j.Name != "report") {
 			r.sweeps = append(r.sweeps, sweep{job: j})
 		}
 	}

@@ -1,6 +1,4 @@
-// Package state keeps the fleet's State current and stored: the storms, the evidence and the last GuardPolicy.
-// It also creates the GuardPolicy when none comes.
-package state
+package records
 
 import (
 	"context"
@@ -8,11 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/events"
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/decide"
@@ -23,30 +19,23 @@ import (
 	"github.com/machineguard/machineguard/policies"
 )
 
-const pause = 500 * time.Millisecond
-
-// API is what this package needs of the cluster.
-type API interface {
-	State(ctx context.Context) (*fleet.StoredState, error)
-	SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredState, error)
-	CreatePolicy(ctx context.Context, like fleet.RememberedPolicy) error
-}
-
-// Keeper is the only writer of the State. A change is in force at once, and is stored a moment later.
-type Keeper struct {
-	API    API
-	View   *fleet.View
-	Events events.Sender
-	Audit  func(*audit.Record)
-	Clock  clock.PassiveClock
+// StateKeeper is the only writer of the State. A change is in force at once, and is stored a moment later.
+// It also creates the GuardPolicy when none comes.
+type StateKeeper struct {
+	*Recorder
+	Audit func(*audit.Record)
 
 	// saved is what was last stored, and version the resourceVersion that it got.
 	saved   *fleet.State
 	version string
 }
 
-// TakeOver reads what the last leader stored, and brings it up to date before anything is decided.
-func (k *Keeper) TakeOver(ctx context.Context) error {
+// TakeOver reads what the last leader stored, and brings it up to date before anything is decided. The view must be synced.
+func (k *StateKeeper) TakeOver(ctx context.Context) error {
+	// A watch may not have delivered the last Repairs yet, and the limits rest on them.
+	if err := k.View.ReloadRepairs(ctx, k.API.Repairs); err != nil {
+		return err
+	}
 	stored, err := k.API.State(ctx)
 	if err != nil {
 		return err
@@ -61,14 +50,14 @@ func (k *Keeper) TakeOver(ctx context.Context) error {
 }
 
 // Learn adds evidence. Any goroutine may call it.
-func (k *Keeper) Learn(news *evidence.News) {
+func (k *StateKeeper) Learn(news *evidence.News) {
 	k.View.Write(func(f *fleet.Fleet) { f.SetState(news.AddTo(f.State())) })
 }
 
 // Job returns the job.
-func (k *Keeper) Job() *job.Job { return job.Single("state", k.Clock, pause, k.step) }
+func (k *StateKeeper) Job() *job.Job { return job.Single("state", k.Clock, pause, k.step) }
 
-func (k *Keeper) step(ctx context.Context) time.Time {
+func (k *StateKeeper) step(ctx context.Context) time.Time {
 	state, next := k.update(ctx, false)
 	err := k.save(ctx, state)
 	if since := state.PolicyMissingSince; !since.IsZero() {
@@ -85,7 +74,7 @@ func (k *Keeper) step(ctx context.Context) time.Time {
 	return next
 }
 
-func (k *Keeper) update(ctx context.Context, takingOver bool) (state *fleet.State, next time.Time) {
+func (k *StateKeeper) update(ctx context.Context, takingOver bool) (state *fleet.State, next time.Time) {
 	var change decide.PolicyChange
 	now := k.Clock.Now()
 	k.View.Write(func(f *fleet.Fleet) {
@@ -101,7 +90,7 @@ func (k *Keeper) update(ctx context.Context, takingOver bool) (state *fleet.Stat
 }
 
 // save also writes the State again if someone has deleted or edited the stored one.
-func (k *Keeper) save(ctx context.Context, state *fleet.State) error {
+func (k *StateKeeper) save(ctx context.Context, state *fleet.State) error {
 	var stored *fleet.StoredState
 	k.View.Read(func(f *fleet.Fleet) { stored = f.States.Get(fleet.StateName) })
 	if state == k.saved && stored != nil && stored.ResourceVersion == k.version {
@@ -115,14 +104,14 @@ func (k *Keeper) save(ctx context.Context, state *fleet.State) error {
 	return err
 }
 
-func (k *Keeper) createPolicy(ctx context.Context, last *fleet.RememberedPolicy) error {
+func (k *StateKeeper) createPolicy(ctx context.Context, last *fleet.RememberedPolicy) error {
 	if last == nil {
 		last = &fleet.RememberedPolicy{}
 	}
 	return k.API.CreatePolicy(ctx, *last)
 }
 
-func (k *Keeper) announce(ctx context.Context, change decide.PolicyChange, policy *fleet.RememberedPolicy) {
+func (k *StateKeeper) announce(ctx context.Context, change decide.PolicyChange, policy *fleet.RememberedPolicy) {
 	reason, operation, message := "PolicyReplaced", "CREATE", "a new GuardPolicy has taken the place of the last, and is in force"
 	if change == decide.PolicyDeleted {
 		reason, operation = "PolicyDeleted", "DELETE"

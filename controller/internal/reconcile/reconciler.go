@@ -1,6 +1,6 @@
-// Package reconciler takes an object in trouble from its facts, through one observation and a verdict, to the action.
-// Machines and Nodes differ only in their Source of facts.
-package reconciler
+// Package reconcile takes an object in trouble from its facts, through one observation and a verdict, to the action.
+// Machines and Nodes differ only in their source of facts.
+package reconcile
 
 import (
 	"cmp"
@@ -18,11 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/controller/internal/job"
-	"github.com/machineguard/machineguard/controller/internal/repairs"
-	"github.com/machineguard/machineguard/controller/internal/verdicts"
+	"github.com/machineguard/machineguard/controller/internal/records"
+	"github.com/machineguard/machineguard/controller/internal/report"
 	"github.com/machineguard/machineguard/internal/action"
 	"github.com/machineguard/machineguard/internal/decide"
-	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 	"github.com/machineguard/machineguard/internal/retry"
@@ -32,38 +31,60 @@ import (
 
 const workers = 16
 
-// ErrSuperseded is a Source's word that the object is gone or has become another. The watches will tell what followed.
-var ErrSuperseded = errors.New("the object is gone or has another owner")
+// errSuperseded is a source's word that the object is gone or has become another. The watches will tell what followed.
+var errSuperseded = errors.New("the object is gone or has another owner")
 
-// Source gives the facts of one kind of object. Its methods return new facts, and change none that they are given.
-type Source[F decide.Facts] interface {
+// source gives the facts of one kind of object. Its methods return new facts, and change none that they are given.
+type source[F decide.Facts] interface {
 	// Troubled names the objects that Gather may have facts for.
 	Troubled(f *fleet.Fleet) []string
 	// Gather takes an object's facts from the watches.
-	Gather(f *fleet.Fleet, name string) (facts F, troubled bool)
+	Gather(f *fleet.Fleet, name string) (facts F, found bool)
 	// Reread reads the facts live, the Node last so that it is the freshest. RereadNode reads only the Node.
 	Reread(ctx context.Context, facts F) (F, error)
 	RereadNode(ctx context.Context, facts F) (F, error)
-	// WithLimits brings up to date the facts that tie the object to others, which no live read can give.
-	WithLimits(f *fleet.Fleet, facts F) F
 }
 
-// Steps are what the steps after the facts work with.
-type Steps struct {
+// API is what this package needs of the cluster.
+type API interface {
+	Policy(ctx context.Context) (*fleet.Policy, error)
+	MachineSet(ctx context.Context, name string) (*fleet.MachineSet, error)
+	Machine(ctx context.Context, name string) (*fleet.Machine, error)
+	Node(ctx context.Context, name string) (*fleet.Node, error)
+	HealthCheck(ctx context.Context, name string) (*fleet.HealthCheck, error)
+	WakeHealthCheck(ctx context.Context, name string, now time.Time) error
+	action.Writer
+}
+
+// Parts are what the jobs work with.
+type Parts struct {
+	API      API
 	View     *fleet.View
 	Observer *observe.Observer
-	Verdicts *verdicts.Latest
-	Records  *repairs.Recorder
-	Writer   action.Writer
-	// Learn stores evidence.
-	Learn func(*evidence.News)
-	Clock clock.PassiveClock
+	Verdicts *report.Verdicts
+	Records  *records.StateKeeper
+	Clock    clock.PassiveClock
+	// Namespace is the Machines'.
+	Namespace string
 }
 
-type reconciler[F decide.Facts] struct {
-	Steps
+// MachineJob replaces lost Machines and ends their stuck drains.
+func (p Parts) MachineJob() *job.Job { return newJob(fleet.KindMachine, machines{p}, p) }
+
+// NodeJob releases the pods and volumes of dead instances, and deletes the Nodes that Machines have left behind.
+func (p Parts) NodeJob() *job.Job { return newJob(fleet.KindNode, nodes{p}, p) }
+
+// troubled is the facts of one kind of object.
+type troubled[F decide.Facts] interface {
+	decide.Facts
+	// WithLimits brings up to date what ties the object to others, which no live read can give.
+	WithLimits(*fleet.Fleet) F
+}
+
+type reconciler[F troubled[F]] struct {
+	Parts
 	kind   string
-	source Source[F]
+	source source[F]
 	job    *job.Job
 
 	// The queue gives each name to one worker at a time, so only the map needs a lock.
@@ -80,9 +101,8 @@ type tracked struct {
 	writes   retry.Backoff
 }
 
-// New returns the job that reconciles a kind of object.
-func New[F decide.Facts](kind string, source Source[F], steps Steps) *job.Job {
-	r := &reconciler[F]{Steps: steps, kind: kind, source: source, tracked: map[string]*tracked{}}
+func newJob[F troubled[F]](kind string, from source[F], parts Parts) *job.Job {
+	r := &reconciler[F]{Parts: parts, kind: kind, source: from, tracked: map[string]*tracked{}}
 	r.job = &job.Job{Name: strings.ToLower(kind), Workers: workers, Sweep: r.sweep, Run: r.run}
 	return r.job
 }
@@ -100,9 +120,9 @@ func (r *reconciler[F]) sweep() (names []string) {
 
 func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 	var facts F
-	var troubled bool
-	r.View.Read(func(f *fleet.Fleet) { facts, troubled = r.source.Gather(f, name) })
-	if !troubled {
+	var found bool
+	r.View.Read(func(f *fleet.Fleet) { facts, found = r.source.Gather(f, name) })
+	if !found {
 		r.forget(ctx, name)
 		return time.Time{}
 	}
@@ -122,7 +142,7 @@ func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 
 func (r *reconciler[F]) learn(v decide.Verdict) {
 	if v.News != nil {
-		r.Learn(v.News)
+		r.Records.Learn(v.News)
 	}
 	if v.Forget != nil {
 		r.View.Write(func(f *fleet.Fleet) { f.ForgetRemoved(v.Forget) })

@@ -1,5 +1,4 @@
-// Package policystatus is the only writer of the GuardPolicy's status. It shows the same in the metrics.
-package policystatus
+package report
 
 import (
 	"context"
@@ -9,49 +8,35 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/controller/internal/job"
-	"github.com/machineguard/machineguard/controller/internal/scan"
-	"github.com/machineguard/machineguard/controller/internal/verdicts"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
-const (
-	// pause merges a burst of changes into one write, and lets the view see that write before the next.
-	pause = time.Second
-	// listed is the CRD's limit on the findings and on the holds.
-	listed = 50
-)
+// listed is the CRD's limit on the findings and on the holds.
+const listed = 50
 
-// API is what this package needs of the cluster.
-type API interface {
-	SetPolicyStatus(ctx context.Context, status v1alpha1.GuardPolicyStatus) error
+// statusWriter is the only writer of the GuardPolicy's status. It shows the same in the metrics.
+type statusWriter struct {
+	Reporter
+	// findings are those of the input that was scanned last.
+	scanned  *scanInput
+	findings []v1alpha1.ScanFinding
+	// announced holds the standing findings that have had their Event.
+	announced map[scanKey]bool
 }
 
-// Writer writes the status.
-type Writer struct {
-	API      API
-	View     *fleet.View
-	Scanner  *scan.Scanner
-	Verdicts *verdicts.Latest
-	Clock    clock.PassiveClock
-}
-
-// Job returns the job. Wake it by its name when a verdict changes.
-func (w *Writer) Job() *job.Job { return job.Single("policy-status", w.Clock, pause, w.step) }
-
-func (w *Writer) step(ctx context.Context) time.Time {
+func (w *statusWriter) step(ctx context.Context) time.Time {
 	// Read before the scan, so that observedGeneration is never ahead of the findings.
 	var policy *fleet.Policy
 	var stalled []string
 	w.View.Read(func(f *fleet.Fleet) { policy, stalled = f.Policy(), f.Stalled() })
-	findings, eventsLeft := w.Scanner.Scan()
+	findings, eventsLeft := w.scan()
 	holds, troubled := w.Verdicts.Summary()
 	setGauges(holds, troubled)
 

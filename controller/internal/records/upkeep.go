@@ -1,4 +1,4 @@
-package repairs
+package records
 
 import (
 	"context"
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	upkeepPause = 500 * time.Millisecond
-	pruneEvery  = 10 * time.Minute
+	pause      = 500 * time.Millisecond
+	pruneEvery = 10 * time.Minute
 )
 
 // upkeep looks after the Repairs once they are written: it settles interrupted ones, notes replacements and prunes.
@@ -32,7 +32,7 @@ type upkeep struct {
 
 // Upkeep returns the job that looks after the Recorder's Repairs.
 func (r *Recorder) Upkeep() *job.Job {
-	return job.Single("repair", r.Clock, upkeepPause, (&upkeep{Recorder: r}).step)
+	return job.Single("repair", r.Clock, pause, (&upkeep{Recorder: r}).step)
 }
 
 func (u *upkeep) step(ctx context.Context) time.Time {
@@ -108,7 +108,7 @@ func (u *upkeep) settle(ctx context.Context, r *fleet.Repair) (time.Time, error)
 	if !reserved {
 		return u.Clock.Now().Add(job.RetryPause), nil
 	}
-	defer u.Release(r.Name)
+	defer u.Unreserve(r.Name)
 	objects, err := u.readObjects(ctx, a, r.Spec)
 	if err != nil {
 		return time.Time{}, err

@@ -1,16 +1,12 @@
-// Package checks is the job that looks after the health checks whose deletions are being refused. It reports them, and
-// wakes the stock controller, which after a refusal sets no timer for any of that check's Machines.
-package checks
+package reconcile
 
 import (
 	"context"
 	"time"
 
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/controller/internal/job"
-	"github.com/machineguard/machineguard/controller/internal/verdicts"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/when"
@@ -24,23 +20,20 @@ const (
 	longestRetry = 20 * time.Minute
 )
 
-// API is what this package needs of the cluster.
-type API interface {
-	WakeHealthCheck(ctx context.Context, name string, now time.Time) error
+// HealthCheckJob reports the health checks whose deletions are being refused. It also wakes the stock controller, which
+// after a refusal sets no timer for any of that check's Machines.
+func (p Parts) HealthCheckJob() *job.Job {
+	return job.Single("health-check", p.Clock, pause, (&waker{Parts: p}).step)
 }
 
-type checks struct {
-	api      API
-	view     *fleet.View
-	verdicts *verdicts.Latest
-	clock    clock.PassiveClock
-
+type waker struct {
+	Parts
 	// known is nil until the first step.
-	known map[string]check
+	known map[string]wakeState
 }
 
-// check is what is kept of one health check.
-type check struct {
+// wakeState is what is kept of one health check.
+type wakeState struct {
 	// refusing is true if a deletion was being refused at the last step.
 	refusing bool
 	// mayBeAsleepUntil is when the stock controller has surely retried since the last refusal.
@@ -48,21 +41,16 @@ type check struct {
 	woken            time.Time
 }
 
-// Job returns the job.
-func Job(api API, view *fleet.View, latest *verdicts.Latest, c clock.PassiveClock) *job.Job {
-	return job.Single("health-check", c, pause, (&checks{api: api, view: view, verdicts: latest, clock: c}).step)
-}
-
-func (j *checks) step(ctx context.Context) (next time.Time) {
-	now := j.clock.Now()
+func (j *waker) step(ctx context.Context) (next time.Time) {
+	now := j.Clock.Now()
 	var outlooks []decide.CheckOutlook
 	var mayWrite bool
-	j.view.Read(func(f *fleet.Fleet) { outlooks, mayWrite = decide.CheckOutlooks(f, now), decide.MayWakeChecks(f) })
+	j.View.Read(func(f *fleet.Fleet) { outlooks, mayWrite = decide.CheckOutlooks(f, now), decide.MayWakeChecks(f) })
 
-	known := make(map[string]check, len(outlooks))
+	known := make(map[string]wakeState, len(outlooks))
 	for _, o := range outlooks {
 		c := j.known[o.Check.Name]
-		j.verdicts.Set(ctx, o.Check, o.Refused)
+		j.Verdicts.Set(ctx, o.Check, o.Refused)
 		// A new leader cannot know what the last one refused.
 		if c.refusing || j.known == nil || o.Refused.State != "" {
 			c.mayBeAsleepUntil = now.Add(longestRetry)
@@ -76,7 +64,7 @@ func (j *checks) step(ctx context.Context) (next time.Time) {
 	}
 	for name := range j.known {
 		if _, still := known[name]; !still {
-			j.verdicts.Set(ctx, fleet.Ref{Kind: fleet.KindHealthCheck, Meta: fleet.Meta{Name: name}}, decide.Verdict{})
+			j.Verdicts.Set(ctx, fleet.Ref{Kind: fleet.KindHealthCheck, Meta: fleet.Meta{Name: name}}, decide.Verdict{})
 		}
 	}
 	j.known = known
@@ -84,11 +72,11 @@ func (j *checks) step(ctx context.Context) (next time.Time) {
 }
 
 // wake returns when the check was last woken, or that was last tried.
-func (j *checks) wake(ctx context.Context, o decide.CheckOutlook, last, now time.Time) time.Time {
+func (j *waker) wake(ctx context.Context, o decide.CheckOutlook, last, now time.Time) time.Time {
 	if !last.Before(o.Overdue) && now.Sub(last) < wakeAgainAfter {
 		return last
 	}
-	if err := j.api.WakeHealthCheck(ctx, o.Check.Name, now); err != nil {
+	if err := j.API.WakeHealthCheck(ctx, o.Check.Name, now); err != nil {
 		log.FromContext(ctx).Error(err, "will try again")
 	}
 	return now

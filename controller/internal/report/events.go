@@ -1,5 +1,4 @@
-// Package events sends Events about the fleet's objects.
-package events
+package report
 
 import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -13,27 +12,27 @@ import (
 
 const messageLimit = 1024
 
-// Presentable makes a message that may quote anyone fit for `oc describe`.
-func Presentable(message string) string { return text.Clip(text.Plain(message), messageLimit) }
+// presentable makes a message that may quote anyone fit for `oc describe`.
+func presentable(message string) string { return text.Clip(text.Plain(message), messageLimit) }
 
-// Sender sends them in the background.
-type Sender struct {
+// Events sends Events in the background.
+type Events struct {
 	Recorder record.EventRecorder
 	// Namespace is the Machines'.
 	Namespace string
 }
 
 // Normal tells of something that was done.
-func (s Sender) Normal(about fleet.Ref, reason, message string) {
-	s.Recorder.Event(s.reference(about), corev1.EventTypeNormal, reason, Presentable(message))
+func (s Events) Normal(about fleet.Ref, reason, message string) {
+	s.Recorder.Event(s.reference(about), corev1.EventTypeNormal, reason, presentable(message))
 }
 
 // Warning tells of something that needs a look.
-func (s Sender) Warning(about fleet.Ref, reason, message string) {
-	s.Recorder.Event(s.reference(about), corev1.EventTypeWarning, reason, Presentable(message))
+func (s Events) Warning(about fleet.Ref, reason, message string) {
+	s.Recorder.Event(s.reference(about), corev1.EventTypeWarning, reason, presentable(message))
 }
 
-func (s Sender) reference(about fleet.Ref) *corev1.ObjectReference {
+func (s Events) reference(about fleet.Ref) *corev1.ObjectReference {
 	ref := &corev1.ObjectReference{APIVersion: "v1", Kind: about.Kind, Name: about.Name, UID: about.UID}
 	switch about.Kind {
 	case fleet.KindNode:

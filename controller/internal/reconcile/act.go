@@ -1,4 +1,4 @@
-package reconciler
+package reconcile
 
 import (
 	"context"
@@ -69,13 +69,13 @@ func (r *reconciler[F]) carryOut(ctx context.Context, facts F, t *tracked, v dec
 	default:
 		v, err = r.amend(ctx, r.source.RereadNode, facts, t)
 	}
-	if errors.Is(err, ErrSuperseded) || apierrors.IsNotFound(err) {
+	if errors.Is(err, errSuperseded) || apierrors.IsNotFound(err) {
 		return decide.Verdict{Revisit: r.Clock.Now().Add(job.RetryPause)}, nil
 	}
 	return v, err
 }
 
-// reread is one of a Source's live reads.
+// reread is one of a source's live reads.
 type reread[F decide.Facts] func(context.Context, F) (F, error)
 
 // lookAgain judges again on a live read, and one of the Node's Lease.
@@ -98,12 +98,12 @@ func (r *reconciler[F]) amend(ctx context.Context, read reread[F], facts F, t *t
 	case v.Withdraw != "":
 		err = r.withdraw(ctx, facts, v)
 	case v.Lapse != "":
-		if err = r.Writer.RemoveAnnotation(ctx, facts.Subject(), v1alpha1.AnnotationApprove); err == nil {
+		if err = r.API.RemoveAnnotation(ctx, facts.Subject(), v1alpha1.AnnotationApprove); err == nil {
 			r.Records.Events.Normal(facts.Subject(), "ApprovalLapsed", "its approval is removed: "+v.Lapse)
 		}
 	case len(v.Annotations) > 0:
 		machine, _ := facts.Objects()
-		err = r.Writer.Annotate(ctx, machine.Meta, v.Annotations)
+		err = r.API.Annotate(ctx, machine.Meta, v.Annotations)
 	}
 	return v, err
 }
@@ -117,7 +117,7 @@ func (r *reconciler[F]) withdraw(ctx context.Context, facts F, v decide.Verdict)
 		return fmt.Errorf("%s cannot be withdrawn", a.Name)
 	}
 	objects := objectsOf(facts, v)
-	if err := a.Withdraw(ctx, r.Writer, objects); err != nil {
+	if err := a.Withdraw(ctx, r.API, objects); err != nil {
 		return err
 	}
 	return r.Records.NoteWithdrawal(ctx, a, objects.Named(), v.Message)
@@ -133,7 +133,7 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 	if record == nil {
 		return v, err
 	}
-	defer r.Records.Release(record.Name)
+	defer r.Records.Unreserve(record.Name)
 	if record, err = r.Records.Write(ctx, record); err != nil || v.State != decide.Due {
 		return v, err
 	}
@@ -161,7 +161,7 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 func (r *reconciler[F]) reserve(facts F, observed decide.Observation) (_ F, v decide.Verdict, record *fleet.Repair, err error) {
 	now := r.Clock.Now()
 	r.View.Write(func(f *fleet.Fleet) {
-		facts = r.source.WithLimits(f, facts)
+		facts = facts.WithLimits(f)
 		v = facts.Decide(observed, now)
 		if record, err = recordOf(f, v, now); record != nil && !f.Reserve(record) {
 			record, v.Revisit = nil, now.Add(job.SweepPause(0))
@@ -175,7 +175,7 @@ func (r *reconciler[F]) execute(ctx context.Context, facts F, v decide.Verdict) 
 	if err != nil {
 		return err
 	}
-	return a.Execute(ctx, r.Writer, objectsOf(facts, v))
+	return a.Execute(ctx, r.API, objectsOf(facts, v))
 }
 
 func objectsOf(facts decide.Facts, v decide.Verdict) action.Objects {

@@ -1,5 +1,5 @@
-// Package repairs writes the Repairs and looks after them.
-package repairs
+// Package records writes what machineguard keeps in the cluster: the Repairs and the State.
+package records
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/events"
+	"github.com/machineguard/machineguard/controller/internal/report"
 	"github.com/machineguard/machineguard/internal/action"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -31,13 +31,16 @@ type API interface {
 	Machine(ctx context.Context, name string) (*fleet.Machine, error)
 	Node(ctx context.Context, name string) (*fleet.Node, error)
 	Workload(ctx context.Context, node string, withAttachments bool) (fleet.Workload, error)
+	State(ctx context.Context) (*fleet.StoredState, error)
+	SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredState, error)
+	CreatePolicy(ctx context.Context, like fleet.RememberedPolicy) error
 }
 
 // Recorder writes the Repairs. Each write goes straight into the view, so the limits never wait for a watch.
 type Recorder struct {
 	API    API
 	View   *fleet.View
-	Events events.Sender
+	Events report.Events
 	Clock  clock.PassiveClock
 }
 
@@ -50,19 +53,14 @@ func InitMetrics() {
 	}
 }
 
-// Reload lists the records live: a watch may not have delivered the last leader's yet, and the limits rest on them.
-func (r *Recorder) Reload(ctx context.Context) error {
-	return r.View.ReloadRepairs(func() (fleet.Listing[*fleet.Repair], error) { return r.API.Repairs(ctx) })
-}
-
 // Find returns the named record, or nil.
 func (r *Recorder) Find(name string) (record *fleet.Repair) {
 	r.View.Read(func(f *fleet.Fleet) { record = f.Repairs.Get(name) })
 	return record
 }
 
-// Release gives up a record that was reserved in the fleet.
-func (r *Recorder) Release(name string) { r.View.Write(func(f *fleet.Fleet) { f.Unreserve(name) }) }
+// Unreserve gives up a record that was reserved in the fleet.
+func (r *Recorder) Unreserve(name string) { r.View.Write(func(f *fleet.Fleet) { f.Unreserve(name) }) }
 
 // Write stores a reserved record in place of any earlier one of its name, and returns it as stored.
 func (r *Recorder) Write(ctx context.Context, record *fleet.Repair) (*fleet.Repair, error) {

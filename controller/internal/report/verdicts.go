@@ -1,5 +1,4 @@
-// Package verdicts keeps the latest verdict on every object in trouble, for the GuardPolicy's status and the metrics.
-package verdicts
+package report
 
 import (
 	"cmp"
@@ -11,16 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/events"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// Latest holds the verdicts, and announces each new hold.
-type Latest struct {
-	Events events.Sender
-	// Changed is called when there is something new to show.
-	Changed func()
+// Verdicts holds the latest on every object in trouble, and announces each new hold.
+type Verdicts struct {
+	Events Events
+	// changed is called when there is something new to show.
+	changed func()
 
 	mu       sync.Mutex
 	verdicts map[key]decide.Verdict
@@ -33,12 +31,12 @@ type key struct {
 }
 
 // Set replaces the verdict on an object. The zero Verdict removes it.
-func (l *Latest) Set(ctx context.Context, about fleet.Ref, v decide.Verdict) {
+func (l *Verdicts) Set(ctx context.Context, about fleet.Ref, v decide.Verdict) {
 	l.set(ctx, about, false, v)
 }
 
-// SetReports replaces all the reports.
-func (l *Latest) SetReports(ctx context.Context, reports map[fleet.Ref]decide.Verdict) {
+// setReports replaces all the reports.
+func (l *Verdicts) setReports(ctx context.Context, reports map[fleet.Ref]decide.Verdict) {
 	standing := map[key]bool{}
 	for about, v := range reports {
 		l.set(ctx, about, true, v)
@@ -49,15 +47,15 @@ func (l *Latest) SetReports(ctx context.Context, reports map[fleet.Ref]decide.Ve
 	for k := range l.verdicts {
 		if k.report && !standing[k] {
 			delete(l.verdicts, k)
-			l.Changed()
+			l.changed()
 		}
 	}
 }
 
-func (l *Latest) set(ctx context.Context, about fleet.Ref, report bool, v decide.Verdict) {
+func (l *Verdicts) set(ctx context.Context, about fleet.Ref, report bool, v decide.Verdict) {
 	old := l.swap(key{about.Kind, about.Name, report}, v)
 	if v.Reason != old.Reason || v.Message != old.Message || !v.Until.Equal(old.Until) {
-		l.Changed()
+		l.changed()
 	}
 	if v.State == decide.Held && v.Reason != old.Reason {
 		log.FromContext(ctx).Info("holding", "kind", about.Kind, "name", about.Name, "reason", v.Reason, "message", v.Message)
@@ -66,13 +64,13 @@ func (l *Latest) set(ctx context.Context, about fleet.Ref, report bool, v decide
 }
 
 // Get returns the verdict on an object.
-func (l *Latest) Get(kind, name string) decide.Verdict {
+func (l *Verdicts) Get(kind, name string) decide.Verdict {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.verdicts[key{kind, name, false}]
 }
 
-func (l *Latest) swap(k key, v decide.Verdict) (old decide.Verdict) {
+func (l *Verdicts) swap(k key, v decide.Verdict) (old decide.Verdict) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.verdicts == nil {
@@ -86,7 +84,7 @@ func (l *Latest) swap(k key, v decide.Verdict) (old decide.Verdict) {
 }
 
 // Summary returns the holds in a steady order, pools first, and counts the Machines in trouble.
-func (l *Latest) Summary() (holds []v1alpha1.Hold, troubled int) {
+func (l *Verdicts) Summary() (holds []v1alpha1.Hold, troubled int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for k, v := range l.verdicts {
@@ -96,7 +94,7 @@ func (l *Latest) Summary() (holds []v1alpha1.Hold, troubled int) {
 		if v.State != decide.Held {
 			continue
 		}
-		hold := v1alpha1.Hold{Kind: k.kind, Name: k.name, Reason: string(v.Reason), Message: events.Presentable(v.Message)}
+		hold := v1alpha1.Hold{Kind: k.kind, Name: k.name, Reason: string(v.Reason), Message: presentable(v.Message)}
 		if !v.Until.IsZero() {
 			hold.Until = new(metav1.NewTime(v.Until).Rfc3339Copy())
 		}

@@ -1,0 +1,68 @@
+// Package report shows what the other jobs found: in Events, metrics, the GuardPolicy's status and the history.
+// No decision waits for it.
+package report
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/controller/internal/job"
+	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/history"
+	"github.com/machineguard/machineguard/internal/when"
+)
+
+// API is what this package needs of the cluster.
+type API interface {
+	SetPolicyStatus(ctx context.Context, status v1alpha1.GuardPolicyStatus) error
+	WholePolicy(ctx context.Context) (*v1alpha1.GuardPolicy, error)
+	HistoryEntries(ctx context.Context) ([]v1alpha1.HistoryEntry, error)
+	history.Store
+}
+
+// pause merges a burst of changes into one write, and lets the view see that write before the next.
+const pause = time.Second
+
+// Reporter is what the jobs share.
+type Reporter struct {
+	API      API
+	View     *fleet.View
+	Verdicts *Verdicts
+	Clock    clock.PassiveClock
+}
+
+// Jobs returns them. It must be called before any verdict is set.
+func (r Reporter) Jobs() []*job.Job {
+	status := job.Single("policy-status", r.Clock, pause, (&statusWriter{Reporter: r}).step)
+	entries := job.Single("history", r.Clock, pause, (&historyWriter{Reporter: r}).step)
+	r.Verdicts.changed = func() {
+		status.Wake(status.Name)
+		entries.Wake(entries.Name)
+	}
+	return []*job.Job{job.Single("report", r.Clock, pause, r.reportUnfixable), status, entries}
+}
+
+// reportUnfixable reports what no action can fix: a replacement loop, an object that cannot be read, and a missing permission.
+func (r Reporter) reportUnfixable(ctx context.Context) (next time.Time) {
+	found := map[fleet.Ref]decide.Verdict{}
+	r.View.Read(func(f *fleet.Fleet) {
+		for set := range f.Sets.All() {
+			if v := decide.ReportReplacementLoop(f, set, r.Clock.Now()); v.State != "" {
+				found[fleet.Ref{Kind: fleet.KindMachineSet, Meta: set.Meta}] = v
+				next = when.Earliest(next, v.Revisit)
+			}
+		}
+		if v := decide.ReportLeasesForbidden(f); v.State != "" {
+			found[f.Ref(fleet.KindPolicy, v1alpha1.PolicyName)] = v
+		}
+		for _, u := range f.Unreadables() {
+			found[u.Ref] = decide.ReportUnreadable(u)
+		}
+	})
+	r.Verdicts.setReports(ctx, found)
+	return next
+}
