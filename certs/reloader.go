@@ -113,7 +113,8 @@ func (r *Reloader) refuse(seen files, err error) {
 	if seen != r.refused {
 		r.refused, r.refusals = seen, 0
 	}
-	if r.refusals++; r.refusals != 2 {
+	r.refusals++
+	if r.refusals != 2 {
 		return
 	}
 	if r.current == nil && errors.Is(err, fs.ErrNotExist) {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -37,8 +38,8 @@ type Objects struct {
 	Workload fleet.Workload
 }
 
-// Named is as much of a Repair about them as gives its name.
-func (o Objects) Named() (spec v1alpha1.RepairSpec) {
+// References returns a spec that only names them, which is enough to find their Repair.
+func (o Objects) References() (spec v1alpha1.RepairSpec) {
 	if m := o.Machine; m != nil {
 		spec.Machine = v1alpha1.Reference{Name: m.Name, UID: m.UID}
 	}
@@ -139,4 +140,33 @@ func (a *Action) RecordName(spec v1alpha1.RepairSpec) string {
 	}
 	name := strings.TrimRight(target.Name[:min(len(target.Name), 200)], ".-")
 	return fmt.Sprintf("%s-%s-%.4x", name, a.suffix, sha256.Sum256([]byte(target.UID)))
+}
+
+// release taints the Node first, so that no pod comes back to it and its volumes are detached as soon as their pods
+// are gone. One pod that cannot be deleted does not keep the others.
+func release(ctx context.Context, w Writer, o Objects) error {
+	if o.Node != nil && !o.Node.OutOfService {
+		if err := w.SetOutOfService(ctx, o.Node.Meta, true); err != nil {
+			return err
+		}
+	}
+	var failures []error
+	for _, pod := range o.Workload.Pods {
+		failures = append(failures, w.ForceDeletePod(ctx, pod))
+	}
+	for _, a := range o.Workload.Attachments {
+		failures = append(failures, w.DeleteAttachment(ctx, a.Meta))
+	}
+	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) == 0 {
+		return nil
+	}
+	// Not wrapped: a refusal would be taken to mean that nothing was done.
+	return fmt.Errorf("%s failed, the first with: %s", text.Count(len(failures), "deletion"), text.Error(failures[0]))
+}
+
+func released(spec v1alpha1.RepairSpec, o Objects) bool {
+	if o.Node != nil && (o.Node.UID != spec.Node.UID || !o.Node.OutOfService) {
+		return false
+	}
+	return o.Workload.Empty()
 }

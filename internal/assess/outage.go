@@ -64,10 +64,10 @@ func standing(f *fleet.Fleet, m *fleet.Machine) (worker, lost bool) {
 
 // OutageOf reports whether the Machine is lost with many others, and in which zone; "" is the cluster. Beside the zones
 // that have a storm it knows one that is half down, whatever the policy's threshold for a storm.
-func OutageOf(f *fleet.Fleet, m *fleet.Machine, stormZones []string) (zone string, found bool) {
+func OutageOf(f *fleet.Fleet, m *fleet.Machine, inStorm func(*fleet.Fleet, string) bool) (zone string, found bool) {
 	if _, lost := standing(f, m); !lost {
 		return "", false
 	}
 	w := WorkersByZone.Of(f)[m.Zone()]
-	return m.Zone(), len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count || slices.Contains(stormZones, m.Zone())
+	return m.Zone(), len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count || inStorm(f, m.Zone())
 }

@@ -56,7 +56,7 @@ func Symptom(f *fleet.Fleet, m *fleet.Machine, notJoining bool) (symptom string,
 
 // Pool counts a MachineSet's Machines that are not being deleted. Each count is of some of the one before.
 type Pool struct {
-	Kept, Joined, Ready, Sound int
+	Kept, Ready, Sound int
 	// SoundSince is when the last of the sound ones became Ready.
 	SoundSince time.Time
 	// Whole is true if it has as many sound Machines as it asks for: Ready, and not Failed.
@@ -70,17 +70,13 @@ func PoolOf(f *fleet.Fleet, set *fleet.MachineSet) (p Pool) {
 			continue
 		}
 		p.Kept++
-		n := LinkedNode(f, m)
-		if n != nil || m.NodeRef != "" {
-			p.Joined++
-		}
 		if !Serves(f, m) {
 			continue
 		}
 		p.Ready++
 		if m.FailedSince.IsZero() {
 			p.Sound++
-			p.SoundSince = when.Latest(p.SoundSince, n.Ready().Since)
+			p.SoundSince = when.Latest(p.SoundSince, LinkedNode(f, m).Ready().Since)
 		}
 	}
 	p.Whole = p.Sound >= set.Replicas

@@ -42,7 +42,8 @@ func newHistoryCommand() *cobra.Command {
 				return err
 			}
 			timeline := records.Timeline(from, append(args, "")[0])
-			if timeline.Notes = notes; output == "json" {
+			timeline.Notes = notes
+			if output == "json" {
 				return jsonEncoder(cmd).Encode(timeline)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), timeline.Text())
@@ -51,7 +52,8 @@ func newHistoryCommand() *cobra.Command {
 	}
 	f.bind(cmd.Flags())
 	cmd.Flags().StringVarP(&output, "output", "o", "text", "text or json")
-	cmd.Flags().StringVar(&since, "since", "", "leave out what was over before this: a duration such as 90m or 7d, or an RFC 3339 time (default: all that is kept)")
+	cmd.Flags().StringVar(&since, "since", "",
+		"leave out what was over before this: a duration such as 90m or 7d, or an RFC 3339 time (default: all that is kept)")
 	return cmd
 }
 

@@ -95,7 +95,8 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 
 	watcher := watch.New(api, f.namespace)
 	webhook.Register(mgr.GetWebhookServer(), watcher.View, trail)
-	webhook.RegisterDeleteGuard(mgr.GetWebhookServer(), &deleteguard.Guard{API: cluster.New(api, f.namespace), View: watcher.View, Clock: clock.RealClock{}}, trail)
+	guard := &deleteguard.Guard{API: cluster.New(api, f.namespace), View: watcher.View, Clock: clock.RealClock{}}
+	webhook.RegisterDeleteGuard(mgr.GetWebhookServer(), guard, trail)
 	if err := errors.Join(
 		mgr.Add(watcher),
 		mgr.Add(reloader),
@@ -103,7 +104,9 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 		mgr.AddReadyzCheck("certificate", reloader.Check),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("fleet", synced(watcher.View)),
-		controller.Setup(mgr, controller.Options{Client: api, View: watcher.View, Cloud: reader, Events: events, Trail: trail, Namespace: f.namespace}),
+		controller.Setup(mgr, controller.Options{
+			Client: api, View: watcher.View, Cloud: reader, Events: events, Trail: trail, Namespace: f.namespace,
+		}),
 	); err != nil {
 		return err
 	}

@@ -35,7 +35,8 @@ func (f *serverFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", `address of /metrics; "0" turns it off`)
 	flags.BoolVar(&f.metricsSecure, "metrics-secure", false, "serve /metrics over TLS, to callers whom the cluster allows to get it")
 	flags.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081", `address of /healthz and /readyz; "0" turns it off`)
-	flags.BoolVar(&f.leaderElect, "leader-elect", true, "repair only while holding the Lease machineguard, in the pod's or the kubeconfig context's namespace")
+	flags.BoolVar(&f.leaderElect, "leader-elect", true,
+		"repair only while holding the Lease machineguard, in the pod's or the kubeconfig context's namespace")
 }
 
 func (f *serverFlags) newManager(cluster *clusterFlags, reloader *certs.Reloader) (manager.Manager, error) {
@@ -56,9 +57,10 @@ func (f *serverFlags) newManager(cluster *clusterFlags, reloader *certs.Reloader
 	if f.metricsSecure {
 		metricsOptions.SecureServing, metricsOptions.TLSOpts, metricsOptions.FilterProvider = true, serving, metrics.Authorized
 	}
+	webhooks := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: serving})
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        sharedScheme(),
-		WebhookServer:                 &drainingServer{Server: ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: serving})},
+		WebhookServer:                 &drainingServer{Server: webhooks},
 		Metrics:                       metricsOptions,
 		HealthProbeBindAddress:        f.probeAddress,
 		LeaderElection:                f.leaderElect,

@@ -20,26 +20,26 @@ type Ref struct {
 	Region string
 }
 
-// State is what a cloud says of an instance. The values are metric labels.
-type State string
+// InstanceState is what a cloud says of an instance. The values are metric labels.
+type InstanceState string
 
 // The states.
 const (
 	// Exists covers every state that an instance can come back from, stopped ones too.
-	Exists State = "exists"
+	Exists InstanceState = "exists"
 	// Errored is Nova's ERROR, which says nothing about power.
-	Errored State = "error-state"
+	Errored InstanceState = "error-state"
 	// Deleted is proof: EC2's terminated, or a Nova delete that the compute host completed.
-	Deleted State = "deleted"
+	Deleted InstanceState = "deleted"
 	// Unproven means that the instance was ours and its record is deleted, but the guest may still run.
-	Unproven State = "unproven"
+	Unproven InstanceState = "unproven"
 	// NotFound means that these credentials know nothing of it, as with another project's instance.
-	NotFound State = "not-found"
+	NotFound InstanceState = "not-found"
 )
 
 // Instance is a cloud's answer.
 type Instance struct {
-	State State
+	State InstanceState
 	// Stopped is true of an instance that exists, and is switched off or frozen.
 	Stopped bool
 	// Ending is true of one that exists, and that the cloud has begun to delete. That is no evidence, but proof may be near.

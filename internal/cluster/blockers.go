@@ -128,7 +128,8 @@ func PodName(pod *corev1.Pod) string {
 
 // budgetsOf returns the budgets that an eviction consults. It consults none for a pod that is not running.
 func budgetsOf(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) (found []*policyv1.PodDisruptionBudget) {
-	if pod.DeletionTimestamp != nil || slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) {
+	if pod.DeletionTimestamp != nil ||
+		slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) {
 		return nil
 	}
 	for i := range budgets {

@@ -22,8 +22,11 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// callTimeout bounds each call.
-const callTimeout = 10 * time.Second
+const (
+	// callTimeout bounds each call.
+	callTimeout = 10 * time.Second
+	pageSize    = 500
+)
 
 // Client reaches one cluster. A read of an object that does not exist returns nil and no error.
 type Client struct {
@@ -53,14 +56,12 @@ func (c *Client) MachineSet(ctx context.Context, name string) (*fleet.MachineSet
 
 // CountMachines counts the Machines that a set's controller holds against its replicas.
 func (c *Client) CountMachines(ctx context.Context, set *fleet.MachineSet) (count int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(machinev1.GroupVersion.WithKind("MachineList"))
-	err = c.api.List(ctx, &list, client.InNamespace(c.namespace), client.MatchingLabelsSelector{Selector: set.Selector})
-	for i := range list.Items {
+	var found metav1.PartialObjectMetadataList
+	found.SetGroupVersionKind(machinev1.GroupVersion.WithKind("MachineList"))
+	err = list(ctx, c.api, &found, client.InNamespace(c.namespace), client.MatchingLabelsSelector{Selector: set.Selector})
+	for i := range found.Items {
 		// It adopts those that have no owner.
-		if owner := metav1.GetControllerOf(&list.Items[i]); list.Items[i].DeletionTimestamp == nil && (owner == nil || owner.UID == set.UID) {
+		if owner := metav1.GetControllerOf(&found.Items[i]); found.Items[i].DeletionTimestamp == nil && (owner == nil || owner.UID == set.UID) {
 			count++
 		}
 	}
@@ -121,7 +122,9 @@ func (c *Client) ProvisionTime(ctx context.Context) (time.Duration, error) {
 
 func itself[T any](object *T) *T { return object }
 
-func get[O client.Object, F any](ctx context.Context, api client.Reader, kind, namespace, name string, into O, extract func(O) *F) (*F, error) {
+func get[O client.Object, F any](
+	ctx context.Context, api client.Reader, kind, namespace, name string, into O, extract func(O) *F,
+) (*F, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -135,4 +138,30 @@ func get[O client.Object, F any](ctx context.Context, api client.Reader, kind, n
 		return nil, fmt.Errorf("reading %s %s: %w", kind, name, err)
 	}
 	return extract(into), nil
+}
+
+// ListOf is a pointer to a list.
+type ListOf[L any] interface {
+	*L
+	client.ObjectList
+}
+
+// EachPage lists a kind, with no more than one page of full objects in memory.
+func EachPage[L any, P ListOf[L]](ctx context.Context, api client.Reader, take func(P), options ...client.ListOption) error {
+	for next := ""; ; {
+		page := P(new(L))
+		if err := list(ctx, api, page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {
+			return err
+		}
+		take(page)
+		if next = page.GetContinue(); next == "" {
+			return nil
+		}
+	}
+}
+
+func list(ctx context.Context, api client.Reader, into client.ObjectList, options ...client.ListOption) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return api.List(ctx, into, options...)
 }

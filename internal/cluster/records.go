@@ -7,6 +7,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -55,7 +56,8 @@ func (c *Client) SetRepairStatus(ctx context.Context, r fleet.Meta, status v1alp
 
 func (c *Client) patchRepair(ctx context.Context, r fleet.Meta, change jsonpatch.Operation) (*fleet.Repair, error) {
 	object := c.repair(r)
-	if err := c.patch(ctx, object, operations{jsonpatch.NewOperation("replace", "/metadata/resourceVersion", r.ResourceVersion), change}); err != nil {
+	precondition := jsonpatch.NewOperation("replace", "/metadata/resourceVersion", r.ResourceVersion)
+	if err := c.patch(ctx, object, operations{precondition, change}); err != nil {
 		return nil, wrap(err, "updating Repair "+r.Name)
 	}
 	return fleet.NewRepair(object), nil
@@ -72,7 +74,8 @@ func (c *Client) repair(r fleet.Meta) *v1alpha1.Repair {
 
 // CreatePolicy creates the GuardPolicy, unless there is one.
 func (c *Client) CreatePolicy(ctx context.Context, like fleet.RememberedPolicy) error {
-	policy := &v1alpha1.GuardPolicy{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.PolicyName, Annotations: like.HandsOff.Annotations()}, Spec: like.Spec}
+	policy := &v1alpha1.GuardPolicy{Spec: like.Spec}
+	policy.Name, policy.Annotations = v1alpha1.PolicyName, like.HandsOff.Annotations()
 	return wrap(client.IgnoreAlreadyExists(c.create(ctx, policy)), "creating the GuardPolicy")
 }
 
@@ -98,7 +101,8 @@ func (c *Client) SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredSt
 	if err := c.api.Apply(ctx, object, client.FieldOwner("machineguard"), client.ForceOwnership); err != nil {
 		return nil, wrap(err, "writing ConfigMap "+fleet.StateName)
 	}
-	return &fleet.StoredState{Meta: fleet.Meta{Name: fleet.StateName, UID: ptr.Deref(object.UID, ""), ResourceVersion: ptr.Deref(object.ResourceVersion, "")}, State: s}, nil
+	version := fleet.Meta{Name: fleet.StateName, UID: ptr.Deref(object.UID, ""), ResourceVersion: ptr.Deref(object.ResourceVersion, "")}
+	return &fleet.StoredState{Meta: version, State: s}, nil
 }
 
 // operations is a JSON patch.
@@ -107,3 +111,50 @@ type operations []jsonpatch.Operation
 func (operations) Type() types.PatchType { return types.JSONPatchType }
 
 func (o operations) Data(client.Object) ([]byte, error) { return json.Marshal(o) }
+
+// WholePolicy reads the GuardPolicy with its metadata.
+func (c *Client) WholePolicy(ctx context.Context) (*v1alpha1.GuardPolicy, error) {
+	return get(ctx, c.api, fleet.KindPolicy, "", v1alpha1.PolicyName, &v1alpha1.GuardPolicy{}, itself)
+}
+
+// HistoryEntries lists the HistoryEntries.
+func (c *Client) HistoryEntries(ctx context.Context) (entries []v1alpha1.HistoryEntry, err error) {
+	take := func(page *v1alpha1.HistoryEntryList) { entries = append(entries, page.Items...) }
+	err = EachPage(ctx, c.api, take, client.InNamespace(c.namespace))
+	return entries, wrap(err, "listing HistoryEntries")
+}
+
+// Rejections lists the Rejections.
+func (c *Client) Rejections(ctx context.Context) ([]v1alpha1.Rejection, error) {
+	var found v1alpha1.RejectionList
+	err := list(ctx, c.api, &found, client.InNamespace(c.namespace))
+	return found.Items, wrap(err, "listing Rejections")
+}
+
+// SaveHistoryEntry stores an entry that only the leader writes. A wrong guess of whether it exists costs a second call.
+func (c *Client) SaveHistoryEntry(ctx context.Context, name string, spec v1alpha1.HistoryEntrySpec, exists bool) error {
+	write := func(exists bool) error {
+		entry := c.historyEntry(name)
+		if exists {
+			return c.patch(ctx, entry, operations{jsonpatch.NewOperation("add", "/spec", spec)})
+		}
+		entry.Labels, entry.Spec = map[string]string{v1alpha1.LabelType: string(spec.Type)}, spec
+		return c.create(ctx, entry)
+	}
+	err := write(exists)
+	if exists && apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		err = write(!exists)
+	}
+	return wrap(err, "writing HistoryEntry "+name)
+}
+
+// DeleteHistoryEntry deletes an entry, unless it is gone.
+func (c *Client) DeleteHistoryEntry(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return wrap(client.IgnoreNotFound(c.api.Delete(ctx, c.historyEntry(name))), "deleting HistoryEntry "+name)
+}
+
+func (c *Client) historyEntry(name string) *v1alpha1.HistoryEntry {
+	return &v1alpha1.HistoryEntry{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: name}}
+}

@@ -16,21 +16,17 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// attachmentsPage bounds the full objects in memory at once.
-const attachmentsPage = 500
-
 // Workload reads what could be released from a Node. Attachments that we may not list are left out: see ForbiddenToRelease.
 func (c *Client) Workload(ctx context.Context, node string, withAttachments bool) (w fleet.Workload, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	var pods corev1.PodList
 	// For the latest version, some API servers read every pod from etcd. A stale list is safe: a pod never changes its
 	// Node, and each is deleted by its UID.
 	cached := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
-	if err := c.api.List(ctx, &pods, cached, client.MatchingFields{"spec.nodeName": node}); err != nil {
+	if err := list(ctx, c.api, &pods, cached, client.MatchingFields{"spec.nodeName": node}); err != nil {
 		return w, wrap(err, "listing the pods of Node "+node)
 	}
-	if w.Pods = Releasable(pods.Items); !withAttachments {
+	w.Pods = Releasable(pods.Items)
+	if !withAttachments {
 		return w, nil
 	}
 	// The API server cannot select them by Node, and a whole zone may be asking.
@@ -45,18 +41,11 @@ func (c *Client) Workload(ctx context.Context, node string, withAttachments bool
 
 func (c *Client) listAttachments(ctx context.Context) (map[string][]fleet.Attachment, error) {
 	all := map[string][]fleet.Attachment{}
-	for next := ""; ; {
-		var page storagev1.VolumeAttachmentList
-		if err := c.api.List(ctx, &page, client.Limit(attachmentsPage), client.Continue(next)); err != nil {
-			return nil, err
-		}
+	return all, EachPage(ctx, c.api, func(page *storagev1.VolumeAttachmentList) {
 		for node, found := range AttachmentsByNode(page.Items) {
 			all[node] = append(all[node], found...)
 		}
-		if next = page.Continue; next == "" {
-			return all, nil
-		}
-	}
+	})
 }
 
 // Releasable leaves out the pods that belong to their Node, have finished, or wait only for a finalizer.
@@ -125,7 +114,8 @@ func (c *Client) SetOutOfService(ctx context.Context, node fleet.Meta, out bool)
 	if out {
 		taints, mark = append(taints, ours), &live.Spec.ProviderID
 	}
-	patch := versionedPatch{Metadata: patchMetadata{node.UID, node.ResourceVersion, map[string]*string{v1alpha1.AnnotationReleased: mark}}, Spec: &nodeSpec{Taints: &taints}}
+	metadata := patchMetadata{node.UID, node.ResourceVersion, map[string]*string{v1alpha1.AnnotationReleased: mark}}
+	patch := versionedPatch{Metadata: metadata, Spec: &nodeSpec{Taints: &taints}}
 	return wrap(c.patch(ctx, nodeNamed(node.Name), patch), "changing the taints of Node "+node.Name)
 }
 

@@ -57,7 +57,8 @@ func (c *Client) changeAnnotations(ctx context.Context, of fleet.Ref, changes ma
 
 // WakeHealthCheck changes an annotation of a MachineHealthCheck, which makes the stock controller look at its Machines.
 func (c *Client) WakeHealthCheck(ctx context.Context, name string, now time.Time) error {
-	patch := versionedPatch{Metadata: patchMetadata{Annotations: map[string]*string{v1alpha1.AnnotationWoken: new(now.UTC().Format(time.RFC3339Nano))}}}
+	woken := map[string]*string{v1alpha1.AnnotationWoken: new(now.UTC().Format(time.RFC3339Nano))}
+	patch := versionedPatch{Metadata: patchMetadata{Annotations: woken}}
 	return wrap(client.IgnoreNotFound(c.patch(ctx, c.healthCheck(name), patch)), "waking MachineHealthCheck "+name)
 }
 
@@ -94,7 +95,7 @@ func wrap(err error, doing string) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
-// versionedPatch is a merge patch that applies to the version of the object that it names, if it names one. It leaves all other fields alone.
+// versionedPatch is a merge patch that applies to the version of the object that it names, if it names one.
 type versionedPatch struct {
 	Metadata patchMetadata `json:"metadata"`
 	Spec     *nodeSpec     `json:"spec,omitempty"`

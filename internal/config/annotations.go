@@ -45,7 +45,8 @@ var userAnnotations = []userAnnotation{
 
 // ownAnnotations are those that machineguard sets.
 var ownAnnotations = []string{
-	v1alpha1.AnnotationDefaulted, v1alpha1.AnnotationRecheck, v1alpha1.AnnotationMisreported, v1alpha1.AnnotationStormEnded, v1alpha1.AnnotationWoken,
+	v1alpha1.AnnotationDefaulted, v1alpha1.AnnotationRecheck, v1alpha1.AnnotationMisreported,
+	v1alpha1.AnnotationStormEnded, v1alpha1.AnnotationWoken,
 	v1alpha1.AnnotationReleased,
 }
 

@@ -52,7 +52,8 @@ func (c Config) For(machineLabels map[string]string) Config {
 	}
 	stopped := c.Repair.Mode == v1alpha1.RepairObserve
 	c.Pool, c.Drain, c.Repair = c.Pools[i].Name, c.Pools[i].Drain, c.Pools[i].Repair
-	if c.PoolObserves = !stopped && c.Repair.Mode == v1alpha1.RepairObserve; stopped {
+	c.PoolObserves = !stopped && c.Repair.Mode == v1alpha1.RepairObserve
+	if stopped {
 		c.Repair.Mode = v1alpha1.RepairObserve
 	}
 	return c
@@ -72,11 +73,12 @@ func (c Config) Setting(field string) string {
 }
 
 func (d Drain) with(in v1alpha1.DrainPolicy) Drain {
-	return Drain{Timeout: cmp.Or(string(in.Timeout), d.Timeout), UnreachableTimeout: cmp.Or(string(in.UnreachableTimeout), d.UnreachableTimeout)}
+	return Drain{cmp.Or(string(in.Timeout), d.Timeout), cmp.Or(string(in.UnreachableTimeout), d.UnreachableTimeout)}
 }
 
 func (r Repair) with(in v1alpha1.PoolRepairPolicy) Repair {
-	r.Mode, r.HealthCheckDeletes, r.Release = cmp.Or(in.Mode, r.Mode), cmp.Or(in.HealthCheckDeletes, r.HealthCheckDeletes), cmp.Or(in.Release, r.Release)
+	r.Mode, r.Release = cmp.Or(in.Mode, r.Mode), cmp.Or(in.Release, r.Release)
+	r.HealthCheckDeletes = cmp.Or(in.HealthCheckDeletes, r.HealthCheckDeletes)
 	r.Delay, r.RebootGrace = in.Delay.Or(r.Delay), in.RebootGrace.Or(r.RebootGrace)
 	r.OrphanNodeAfter, r.JoinTimeout = in.OrphanNodeAfter.Or(r.OrphanNodeAfter), in.JoinTimeout.Or(r.JoinTimeout)
 	r.BackoffInitial, r.BackoffMax = in.Backoff.Initial.Or(r.BackoffInitial), in.Backoff.Max.Or(r.BackoffMax)

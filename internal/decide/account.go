@@ -69,7 +69,8 @@ func (c *situation) nodeEvidence() string {
 	case c.evidence.Life() == evidence.Missing:
 		return fmt.Sprintf("Node %s is missing", c.machine.NodeRef)
 	case c.evidence.Life() == evidence.Down:
-		return fmt.Sprintf("Node %s has been down since %s (Ready=%s, Lease not renewed)", c.node.Name, text.Time(c.evidence.DownSince()), c.node.Ready().Status)
+		return fmt.Sprintf("Node %s has been down since %s (Ready=%s, Lease not renewed)",
+			c.node.Name, text.Time(c.evidence.DownSince()), c.node.Ready().Status)
 	case c.evidence.Life() == evidence.Unconfirmed:
 		return fmt.Sprintf("Node %s has been Ready=%s since %s", c.node.Name, c.node.Ready().Status, text.Time(c.node.Ready().Since))
 	}
@@ -115,9 +116,9 @@ func (c *situation) troubleSince() time.Time {
 }
 
 func checkNames(checks []*fleet.HealthCheck) string {
-	names := make([]string, len(checks))
-	for i, h := range checks {
-		names[i] = h.Name
+	var names []string
+	for _, h := range checks {
+		names = append(names, h.Name)
 	}
 	return text.List(names, 3)
 }

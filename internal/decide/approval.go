@@ -87,7 +87,8 @@ func (c *situation) withApproval(a approval, decide func() Verdict) Verdict {
 		c.approved = true
 		lifted = c.ifAllowed(decide())
 		// An approved skip that has yet to take effect must stand, whatever its deletion then waits for.
-		if c.approved = false; lifted.State != Held || v.Withdraw != "" && lifted.Withdraw == "" {
+		c.approved = false
+		if lifted.State != Held || v.Withdraw != "" && lifted.Withdraw == "" {
 			v.Approve = a.command()
 		}
 	}

@@ -43,7 +43,7 @@ func TestEveryHoldThatAnApprovalLiftsPrintsItsCommand(t *testing.T) {
 		{all(lost, storm, observing), Storm, v1alpha1.ActionDeleteMachine, onMachine},
 		{all(failedReplacement, deleted(10*time.Second)), Backoff, v1alpha1.ActionDeleteMachine, onMachine},
 		{all(lost, deleted(0), deleted(0), deleted(0)), InFlight, v1alpha1.ActionDeleteMachine, onMachine},
-		{all(lost, func(s *scene) { s.config.Repair.MaxPerHour = 1 }, deleted(0, landed)), HourlyLimit, v1alpha1.ActionDeleteMachine, onMachine},
+		{all(lost, func(s *scene) { s.config.Repair.MaxPerHour = 1 }, deleted(0, replaced)), HourlyLimit, v1alpha1.ActionDeleteMachine, onMachine},
 		{all(stuckDrain, observing), ObserveMode, v1alpha1.ActionSkipDrain, onMachine},
 		{all(stuckDrain, storm, annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), Storm, v1alpha1.ActionSkipDrain, onMachine},
 		{all(dead, observing), ObserveMode, v1alpha1.ActionReleaseWorkload, onNode},
@@ -115,7 +115,7 @@ func TestAnApprovalIsForOneAction(t *testing.T) {
 	skipped := func(s *scene) { s.machine.DrainExcluded, s.machine.SkippedByUs = true, true }
 	for name, tc := range map[string]struct {
 		change change
-		state  State
+		state  VerdictState
 		lapse  string
 	}{
 		"used for the deletion":              {all(stuckDrain, observing, usedFor(v1alpha1.ActionDeleteMachine, 0)), Held, "used for DeleteMachine"},

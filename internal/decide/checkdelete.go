@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -89,7 +91,8 @@ func (c *machineDecision) refuseIfAlive() Refusal {
 	if !c.evidence.CalledMissing() || n == nil || n.Unreachable() || n.Released && c.evidence.Gone() {
 		return Refusal{}
 	}
-	return Refusal{Rule: RuleNodeAlive, Why: fmt.Sprintf("the provider says that the instance is missing, but Node %s is alive; check the provider's cloud credentials", n.Name)}
+	why := "the provider says that the instance is missing, but Node " + n.Name + " is alive; check the provider's cloud credentials"
+	return Refusal{Rule: RuleNodeAlive, Why: why}
 }
 
 func (c *machineDecision) refuseIfInDoubt() Refusal {
@@ -117,7 +120,8 @@ func (c *machineDecision) refuseAll() Refusal {
 	if c.Config.Repair.HealthCheckDeletes != v1alpha1.DeletesRefuse {
 		return Refusal{}
 	}
-	return Refusal{Rule: RuleNeedsApproval, Why: c.Config.Setting("repair.healthCheckDeletes") + " is Refuse", Approve: c.facts.approval().command()}
+	why := c.Config.Setting("repair.healthCheckDeletes") + " is Refuse"
+	return Refusal{Rule: RuleNeedsApproval, Why: why, Approve: c.facts.approval().command()}
 }
 
 // refuseIfInBackoff gives the health check, which has no limits of its own, the ones that our deletions keep to.
@@ -129,8 +133,9 @@ func (c *machineDecision) refuseIfInBackoff() Refusal {
 	if !objected {
 		return Refusal{}
 	}
-	_, nextReset := c.facts.History.reset(c.now)
-	return Refusal{Rule: RuleInBackoff, Why: "it never joined, and " + v.Message, Until: when.Earliest(v.Until, nextReset), Approve: c.facts.approval().command()}
+	_, nextReset := c.facts.Limits.reset(c.now)
+	end := when.Earliest(v.Until, nextReset)
+	return Refusal{Rule: RuleInBackoff, Why: "it never joined, and " + v.Message, Until: end, Approve: c.facts.approval().command()}
 }
 
 // CheckDeleteRecord is the record of a deletion by a health check that is let through.
@@ -150,4 +155,58 @@ func (c *machineDecision) approvesCheck() bool {
 	f := c.facts
 	r := f.unapprovedRefusal(c.now)
 	return f.Forecast.Acts() && !c.now.Before(f.Forecast.Due) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
+}
+
+// CheckReview is what the stock controller is about to do under one health check, and what will come of it.
+type CheckReview struct {
+	Check fleet.Ref
+	// Refused is the hold that reports the deletions that are being refused; the zero Verdict if there are none.
+	Refused Verdict
+	// Overdue is the latest time at which a Machine fell due that the check may delete; zero if there is none.
+	Overdue time.Time
+	// Next is when a timeout or a refusal next runs out.
+	Next time.Time
+}
+
+// stockTimerSlack is what the stock controller adds to each of its own timers.
+const stockTimerSlack = time.Second
+
+// MayWakeChecks reports whether the health checks may be touched to wake the stock controller. That makes up for our
+// own refusals, so it goes on without a policy or a watch.
+func MayWakeChecks(f *fleet.Fleet) bool {
+	c := f.Config()
+	return c.Repair.Mode != v1alpha1.RepairObserve &&
+		c.Anywhere(func(r config.Repair) bool { return r.HealthCheckDeletes != v1alpha1.DeletesAllow })
+}
+
+// ReviewChecks says that of every health check, in order of name.
+func ReviewChecks(f *fleet.Fleet, now time.Time) (reviews []CheckReview) {
+	for _, h := range f.Checks.Sorted() {
+		reviews = append(reviews, reviewCheck(f, h, now))
+	}
+	return reviews
+}
+
+func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckReview {
+	o := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}}
+	var refused, whys []string
+	for _, x := range assess.ActionsOf(f, h) {
+		if h.Check.RemediatesExternally() {
+			continue
+		}
+		if due := x.Due.Add(stockTimerSlack); now.Before(due) {
+			o.Next = when.Earliest(o.Next, due)
+		} else if r := FactsOf(f, x.Machine).CheckDelete(now); r.Stands() {
+			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
+			o.Next = when.Earliest(o.Next, r.Until)
+		} else {
+			o.Overdue = when.Latest(o.Overdue, due)
+		}
+	}
+	if len(refused) > 0 {
+		o.Refused = hold(HealthCheckRefused,
+			"its deletion of Machine %s is refused, which uses up %d of the %d that it allows to be unhealthy. For %s, %s",
+			text.List(refused, 3), len(refused), assess.BudgetOf(f, h).Budget, refused[0], whys[0])
+	}
+	return o
 }

@@ -45,9 +45,9 @@ func TestCheckDelete(t *testing.T) {
 		"never joined, the first":         {inError, "", 0},
 		"never joined, in backoff":        {backoff, RuleInBackoff, 50 * time.Second},
 		"never joined, backoff over":      {all(failedReplacement, deleted(time.Minute, byHealthCheck)), "", 0},
-		"never joined, one has passed":    {all(inError, deleted(time.Hour, landed), deleted(5*time.Minute, byHealthCheck, atStep(1))), RuleInBackoff, 25 * time.Minute},
+		"never joined, one has passed":    {all(inError, deleted(time.Hour, replaced), deleted(5*time.Minute, byHealthCheck, atStep(1))), RuleInBackoff, 25 * time.Minute},
 		"never joined, three in flight":   {all(inError, deleted(0, byHealthCheck), deleted(0, byHealthCheck), deleted(0)), RuleInBackoff, 30 * time.Minute},
-		"had joined, in backoff":          {all(justLost, deleted(10*time.Second), newcomer(time.Second, inError)), "", 0},
+		"had joined, in backoff":          {all(justLost, deleted(10*time.Second), newMachine(time.Second, inError)), "", 0},
 		"never joined, backoff, approved": {all(backoff, approved), "", 0},
 
 		"Refuse":                                       {all(justLost, proof, refuse), RuleNeedsApproval, 0},
@@ -84,13 +84,13 @@ func TestAHealthChecksDeletionsShareOnlyTheBackoff(t *testing.T) {
 	same := func(r *fleet.Repair) { r.Spec.Machine.UID = "same" }
 	replaceRows(t, []row{
 		{"backoff", all(failedReplacement, deleted(10*time.Second, byHealthCheck)), Held, Backoff, 50 * time.Second, ""},
-		{"not the hourly limit", all(lost, func(s *scene) { s.config.Repair.MaxPerHour = 1 }, deleted(0, byHealthCheck, landed), deleted(0, elsewhere)), Due, MachineFailed, 0, ""},
+		{"not the hourly limit", all(lost, func(s *scene) { s.config.Repair.MaxPerHour = 1 }, deleted(0, byHealthCheck, replaced), deleted(0, elsewhere)), Due, MachineFailed, 0, ""},
 		{"not the flights, if they had joined", all(lost, deleted(0, byHealthCheck, joined), deleted(0, byHealthCheck, joined), deleted(0, byHealthCheck, joined)), Due, MachineFailed, 0, ""},
 		{"two records of one Machine are one flight", all(lost, deleted(0, same), deleted(0, same, byHealthCheck), deleted(0)), Due, MachineFailed, 0, ""},
 	})
 }
 
-func TestCheckOutlook(t *testing.T) {
+func TestCheckReview(t *testing.T) {
 	unowned := func(s *scene) { s.machine.Owned = false }
 	checkOf := func(maxUnhealthy string) change {
 		return check("", `"maxUnhealthy": `+maxUnhealthy+`, "unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeout": "5m"}]`)
@@ -110,7 +110,7 @@ func TestCheckOutlook(t *testing.T) {
 		"over its budget": {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 0},
 		"paused":          {all(paused, missingFor(0)), "", false, 0},
 	} {
-		o := CheckOutlooks(newScene(tc.change).fleet, now)[0]
+		o := ReviewChecks(newScene(tc.change).fleet, now)[0]
 		if (o.Refused.State == Held) != (tc.refused != "") || !strings.Contains(o.Refused.Message, tc.refused) || o.Overdue.IsZero() == tc.overdue ||
 			o.Next.IsZero() != (tc.next == 0) || tc.next != 0 && !o.Next.Equal(now.Add(tc.next)) {
 			t.Errorf("%s: got %+v", name, o)

@@ -14,22 +14,20 @@ import (
 type Facts interface {
 	// Subject is the object that the verdict is about.
 	Subject() fleet.Ref
-	// Instance is the one that all evidence must be about.
-	Instance() string
+	// Evidence is what the fleet holds on the instance.
+	Evidence() evidence.Known
 	// Objects are the Machine and the Node that an action would be done to. Either may be nil.
 	Objects() (*fleet.Machine, *fleet.Node)
 	// Needs says what else must be observed.
 	Needs() Needs
 	// LooksLost is the state that repair.delay times.
 	LooksLost(o Observation, now time.Time) bool
-	// Weigh judges the evidence about the instance.
-	Weigh(heard evidence.Heard, now time.Time) *evidence.Case
 	// Decide gives the verdict.
 	Decide(o Observation, now time.Time) Verdict
 }
 
-// Surroundings are the facts that a Machine and a Node both have.
-type Surroundings struct {
+// CommonFacts are the facts that a Machine and a Node both have.
+type CommonFacts struct {
 	// Config is that of a Machine with these Labels.
 	Config config.Config
 	Labels map[string]string
@@ -44,16 +42,25 @@ type Surroundings struct {
 	evidence.Known
 }
 
-// surroundingsOf goes by the set's labels if the Machine's are not known.
-func surroundingsOf(f *fleet.Fleet, set *fleet.MachineSet, labels map[string]string, zone, instance string) Surroundings {
+// commonFactsOf goes by the set's labels if the Machine's are not known.
+func commonFactsOf(f *fleet.Fleet, set *fleet.MachineSet, labels map[string]string, zone, instance string) CommonFacts {
 	if labels == nil && set != nil {
 		labels = f.LabelsOf(set)
 	}
 	noPolicy := f.Policy() == nil && (f.DeletedPolicy() != nil || !f.State().PolicyMissingSince.IsZero())
-	return Surroundings{
+	return CommonFacts{
 		Config: f.Config().For(labels), Labels: labels, NoPolicy: noPolicy, Set: set,
 		Stalled: f.Stalled(), Known: evidence.KnownOf(f, zone, instance),
 	}
+}
+
+// Evidence implements Facts.
+func (s *CommonFacts) Evidence() evidence.Known { return s.Known }
+
+// Weigh judges the evidence about an object's instance.
+func Weigh(f Facts, o Observation, now time.Time) *evidence.Case {
+	m, n := f.Objects()
+	return f.Evidence().Weigh(o.Heard, m, n, now)
 }
 
 func unreadableSet(f *fleet.Fleet, name string) string {
@@ -63,9 +70,9 @@ func unreadableSet(f *fleet.Fleet, name string) string {
 	return ""
 }
 
-// surroundingsOfMachine notes an unreadable set or Node, because either could hold a hands-off or show life.
-func surroundingsOfMachine(f *fleet.Fleet, m *fleet.Machine) Surroundings {
-	s := surroundingsOf(f, f.SetOf(m), m.Labels, m.Zone(), m.Instance())
+// commonFactsOfMachine notes an unreadable set or Node, because either could hold a hands-off or show life.
+func commonFactsOfMachine(f *fleet.Fleet, m *fleet.Machine) CommonFacts {
+	s := commonFactsOf(f, f.SetOf(m), m.Labels, m.Zone(), m.Instance())
 	s.Unreadable = unreadableSet(f, m.Set)
 	if name := cmp.Or(m.NodeRef, m.Name); f.Nodes.Unreadable(name) != "" {
 		s.Unreadable = "Node " + name + " cannot be read: " + f.Nodes.Unreadable(name)
@@ -75,7 +82,7 @@ func surroundingsOfMachine(f *fleet.Fleet, m *fleet.Machine) Surroundings {
 
 // situation is what the guards that Machines and Nodes share work from.
 type situation struct {
-	*Surroundings
+	*CommonFacts
 	Observation
 	now time.Time
 	// machine is noMachine for an orphan whose Machine is gone.
@@ -88,3 +95,49 @@ type situation struct {
 }
 
 var noMachine = &fleet.Machine{}
+
+func newSituation(f Facts, common *CommonFacts, o Observation, now time.Time) situation {
+	m, n := f.Objects()
+	return situation{CommonFacts: common, Observation: o, now: now, machine: cmp.Or(m, noMachine), node: n, evidence: Weigh(f, o, now)}
+}
+
+// Needs says what must be observed besides the Node's Lease. The zero value needs nothing.
+type Needs struct {
+	// Cloud has no providerID if there is nothing to ask. It is not asked before CloudFrom.
+	Cloud     evidence.Question
+	CloudFrom time.Time
+	// Workload names the Node whose pods and volumes are wanted once there is proof.
+	Workload string
+	// CloudIfWorkload has them read first, and the cloud asked only if there are any. An orderly deletion leaves none.
+	CloudIfWorkload bool
+	// UpgradeState asks whether the cluster is upgrading.
+	UpgradeState bool
+	// ProvisionTime asks how long the autoscaler waits for a new Node. It is wanted only if the Machine looks lost.
+	ProvisionTime bool
+	// OverriddenPods asks for the pods and budgets in the way of the drain just before it is skipped, for the record.
+	OverriddenPods bool
+	// BlockersFrom is when the drain is overdue if the Node is alive, and its pods are wanted; zero if never.
+	BlockersFrom time.Time
+}
+
+// Observation is what live reads, the cloud and the passing of time add to the Facts.
+type Observation struct {
+	// FirstSeen is when the trouble was first seen.
+	FirstSeen time.Time
+	// LostSince is since when the object has looked lost without a break.
+	LostSince time.Time
+	// OneLook is true when the object has not been watched over time, as with the status command.
+	OneLook bool
+	Heard   evidence.Heard
+	// ProvisionTime is the autoscaler's, or 0 for its default.
+	ProvisionTime time.Duration
+	// Upgrading is true while the cluster upgrades.
+	Upgrading bool
+	// Blockers names the pods and budgets in the way of a drain.
+	Blockers string
+	// Workload is what is left on a dead Node, and Forbidden what we lack the permission to do about it.
+	Workload  fleet.Workload
+	Forbidden []string
+	// ReadError is the error of a live read that the verdict depends on.
+	ReadError string
+}

@@ -88,10 +88,11 @@ func (c *machineDecision) liveDrain() Verdict {
 }
 
 func (c *machineDecision) deadDrain() Verdict {
-	if v, objected := first(c.untouchable, c.timeoutNever, c.readFailed, c.nodeNotDown, c.doubted, c.guestMaySurvive, c.skipWouldWedge); objected {
+	v, objected := first(c.untouchable, c.timeoutNever, c.readFailed, c.nodeNotDown, c.doubted, c.guestMaySurvive, c.skipWouldWedge)
+	if objected {
 		return v
 	}
-	v := c.timedSkip()
+	v = c.timedSkip()
 	if awaited := c.awaitingCloud(); v.State == Due && awaited.State != "" {
 		return awaited
 	}

@@ -133,7 +133,8 @@ func (c *machineDecision) guestMaySurvive() Verdict {
 	if evidence.PlatformOf(c.machine.ProviderID).StopsGuest(c.machine.InstanceState) || c.node == nil || c.timeouts().Force {
 		return Verdict{}
 	}
-	return hold(UnsafeOnPlatform, "its provider cannot power this host off, so its pods could run twice. Power it off, and then delete Node %s. %s", c.node.Name, optIn)
+	return hold(UnsafeOnPlatform, "its provider cannot power this host off, so its pods could run twice. "+
+		"Power it off, and then delete Node %s. %s", c.node.Name, optIn)
 }
 
 func (c *machineDecision) skipWouldWedge() Verdict {

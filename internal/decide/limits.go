@@ -16,7 +16,7 @@ func (c *machineDecision) limitReached() Verdict {
 	}
 	v, objected := first(c.backingOff, c.inFlight, c.hourlyLimit)
 	if objected {
-		_, nextReset := c.facts.History.reset(c.now)
+		_, nextReset := c.facts.Limits.reset(c.now)
 		v = v.revisit(nextReset)
 	}
 	return v
@@ -40,13 +40,13 @@ type backoff struct {
 }
 
 func (c *machineDecision) backoff() backoff {
-	streak := c.others(c.facts.History.streak(c.Set, c.now))
+	streak := c.others(c.facts.Limits.streak(c.Set, c.now))
 	if len(streak) == 0 {
 		return backoff{}
 	}
 	last := streak[len(streak)-1]
 	step := int(last.Spec.BackoffStep)
-	if replaces(c.machine, streak[0]) || slices.ContainsFunc(c.facts.History.Newcomers, func(n Newcomer) bool {
+	if replaces(c.machine, streak[0]) || slices.ContainsFunc(c.facts.Limits.NewMachines, func(n NewMachine) bool {
 		return n.failed() && !n.Machine.Deleting() && replaces(n.Machine, streak[0])
 	}) {
 		step++
@@ -72,22 +72,22 @@ func (c *machineDecision) inFlight() Verdict {
 	if c.backoff().step > 0 {
 		limit = 1
 	}
-	landed := c.facts.History.landings(c.machine, c.now)
-	flying := slices.DeleteFunc(slices.Clone(c.others(c.facts.History.Pool)), func(r *fleet.Repair) bool {
+	replaced := c.facts.Limits.replacements(c.machine, c.now)
+	pending := slices.DeleteFunc(slices.Clone(c.others(c.facts.Limits.Pool)), func(r *fleet.Repair) bool {
 		// A health check has a budget of its own for the Machines that had joined.
-		return landed[r] != nil || r.ByHealthCheck() && !neverJoined(r)
+		return replaced[r] != nil || r.ByHealthCheck() && !neverJoined(r)
 	})
-	if len(flying) < limit {
+	if len(pending) < limit {
 		return Verdict{}
 	}
 	return hold(InFlight, "MachineSet %s has %s awaiting a replacement, and the limit is %d",
-		c.Set.Name, text.Count(len(flying), "repair"), limit).until(flying[len(flying)-limit].At().Add(c.facts.History.JoinTimeout))
+		c.Set.Name, text.Count(len(pending), "repair"), limit).until(pending[len(pending)-limit].At().Add(c.facts.Limits.JoinTimeout))
 }
 
 func (c *machineDecision) hourlyLimit() Verdict {
 	limit := c.Config.Repair.MaxPerHour
-	cluster := c.others(lastHour(c.facts.History.Cluster, c.now))
-	pool := slices.DeleteFunc(slices.Clone(c.others(lastHour(c.facts.History.Pool, c.now))), (*fleet.Repair).ByHealthCheck)
+	cluster := c.others(lastHour(c.facts.Limits.Cluster, c.now))
+	pool := slices.DeleteFunc(slices.Clone(c.others(lastHour(c.facts.Limits.Pool, c.now))), (*fleet.Repair).ByHealthCheck)
 	// A pool's first is always allowed, so that one broken pool cannot use up the repairs of all.
 	if len(cluster) < limit || len(pool) == 0 {
 		return Verdict{}

@@ -16,7 +16,7 @@ const bootGrace = 2 * time.Minute
 
 // MachineFacts are the Facts of a Machine.
 type MachineFacts struct {
-	Surroundings
+	CommonFacts
 	Machine *fleet.Machine
 	// Node has the Machine's instance id. It is nil if none has.
 	Node *fleet.Node
@@ -27,7 +27,7 @@ type MachineFacts struct {
 	Forecast assess.Forecast
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
-	History   History
+	Limits    LimitFacts
 }
 
 // TroubledMachines names the Machines that GatherMachine has facts for.
@@ -58,9 +58,9 @@ func GatherMachine(f *fleet.Fleet, name string) *MachineFacts {
 
 // FactsOf gathers the facts around any Machine, which may be newer than the fleet's own version of it.
 func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
-	facts := &MachineFacts{Surroundings: surroundingsOfMachine(f, m), Machine: m, Checks: f.Covering(m.Labels)}
+	facts := &MachineFacts{CommonFacts: commonFactsOfMachine(f, m), Machine: m, Checks: f.Covering(m.Labels)}
 	facts.Node, facts.Namesake = assess.SortNodes(m, assess.Candidates(f, m)...)
-	facts.History = historyFor(f, m, facts.Storm, facts.Config)
+	facts.Limits = limitFactsFor(f, m, facts.Storm, facts.Config)
 	facts.Forecast = assess.ForecastOf(f, m)
 	facts.NodeCheck = assess.NodeCheckOf(f, facts.Node)
 	return facts
@@ -69,8 +69,8 @@ func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
 // WithLimits returns the facts with the latest storms, evidence and records.
 func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 	facts := *f
-	facts.Stalled, facts.Known = from.Stalled(), evidence.KnownOf(from, f.Machine.Zone(), f.Instance())
-	facts.History = historyFor(from, f.Machine, facts.Storm, f.Config)
+	facts.Stalled, facts.Known = from.Stalled(), f.Current(from)
+	facts.Limits = limitFactsFor(from, f.Machine, facts.Storm, f.Config)
 	return &facts
 }
 
@@ -84,7 +84,7 @@ func (f *MachineFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machin
 
 // Needs implements Facts.
 func (f *MachineFacts) Needs() Needs {
-	m, needs := f.Machine, Needs{Late: f.Late(), ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
+	m, needs := f.Machine, Needs{ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
 	unreachable := f.Node != nil && f.Node.Unreachable()
 	if draining(m) {
 		needs.UpgradeState, needs.OverriddenPods = unreachable, true
@@ -93,7 +93,8 @@ func (f *MachineFacts) Needs() Needs {
 		}
 	}
 	switch {
-	case f.Node != nil && !unreachable && !m.Failed() && f.Late() == fleet.LateLease{}, f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
+	case f.Node != nil && !unreachable && !m.Failed() && f.Late() == fleet.LateLease{},
+		f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
 		return needs
 	case f.neverJoined() && !m.Failed() && !m.Errored():
 		needs.CloudFrom = m.Created.Add(bootGrace)
@@ -129,14 +130,8 @@ type machineDecision struct {
 	facts *MachineFacts
 }
 
-// Weigh implements Facts.
-func (f *MachineFacts) Weigh(heard evidence.Heard, now time.Time) *evidence.Case {
-	return f.Known.Weigh(heard, f.Machine, f.Node, now)
-}
-
 func (f *MachineFacts) with(o Observation, now time.Time) *machineDecision {
-	s := situation{Surroundings: &f.Surroundings, Observation: o, now: now, machine: f.Machine, node: f.Node, evidence: f.Weigh(o.Heard, now)}
-	return &machineDecision{s, f}
+	return &machineDecision{newSituation(f, &f.CommonFacts, o, now), f}
 }
 
 // annotateMisreport shows on the Machine too that it was not lost. Failed is final, so the write can do no harm.

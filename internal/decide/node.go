@@ -20,16 +20,16 @@ const releaseFollowed = 15 * time.Minute
 
 // NodeFacts are the Facts of what an instance may have left behind under a Node's name: the Node, its pods and its volumes.
 type NodeFacts struct {
-	Surroundings
+	CommonFacts
 	Name string
 	// Node is nil once it has been deleted.
 	Node *fleet.Node
 	// MachineName is empty if the Node has had no Machine of ours.
 	MachineName string
-	// Machine is nil once it is gone. Former is then what is still known of it, or nil.
-	Machine, Former *fleet.Machine
-	// Rival names another Machine that has had a Node of this name, once there is none to tell whose the pods are.
-	Rival string
+	// Machine is nil once it is gone. Removed is then what is still known of it, or nil.
+	Machine, Removed *fleet.Machine
+	// OtherOwner names another Machine that has had a Node of this name, once there is none to tell whose the pods are.
+	OtherOwner string
 }
 
 // TroubledNodes names the Nodes that GatherNode may have facts for.
@@ -77,9 +77,9 @@ func recentReleases(f *fleet.Fleet, now time.Time) (found []*fleet.Repair) {
 	return found
 }
 
-// formerMachine is the Machine that last had a Node of this name, or nil. After a restart only a release that was begun
+// removedMachine is the Machine that last had a Node of this name, or nil. After a restart only a release that was begun
 // still tells of one.
-func formerMachine(f *fleet.Fleet, node string, now time.Time) *fleet.Machine {
+func removedMachine(f *fleet.Fleet, node string, now time.Time) *fleet.Machine {
 	if m := f.RemovedMachine(node); m != nil {
 		return m
 	}
@@ -89,7 +89,8 @@ func formerMachine(f *fleet.Fleet, node string, now time.Time) *fleet.Machine {
 	}
 	spec := slices.MaxFunc(records, fleet.Older).Spec
 	return &fleet.Machine{
-		Meta: fleet.Meta{Name: spec.Machine.Name, UID: spec.Machine.UID}, Set: spec.Pool.Name, SetUID: spec.Pool.UID, ProviderID: spec.ProviderID, NodeRef: node,
+		Meta: fleet.Meta{Name: spec.Machine.Name, UID: spec.Machine.UID},
+		Set:  spec.Pool.Name, SetUID: spec.Pool.UID, ProviderID: spec.ProviderID, NodeRef: node,
 	}
 }
 
@@ -103,7 +104,7 @@ func GatherNode(f *fleet.Fleet, namespace, name string, now time.Time) *NodeFact
 		return nil
 	}
 	if m := f.MachineOf(n); m != nil {
-		return &NodeFacts{Surroundings: surroundingsOfMachine(f, m), Name: name, Node: n, MachineName: m.Name, Machine: m}
+		return &NodeFacts{CommonFacts: commonFactsOfMachine(f, m), Name: name, Node: n, MachineName: m.Name, Machine: m}
 	}
 	return gatherOrphan(f, namespace, n)
 }
@@ -130,9 +131,9 @@ func gatherOrphan(f *fleet.Fleet, namespace string, n *fleet.Node) *NodeFacts {
 	pool = cmp.Or(pool, facts.MachineName[:max(strings.LastIndexByte(facts.MachineName, '-'), 0)])
 	var labels map[string]string
 	if m := f.RemovedMachine(n.Name); m != nil {
-		facts.Former, pool, labels = m, m.Set, m.Labels
+		facts.Removed, pool, labels = m, m.Set, m.Labels
 	}
-	facts.Surroundings = surroundingsOf(f, f.Sets.Get(pool), labels, n.Zone, instance)
+	facts.CommonFacts = commonFactsOf(f, f.Sets.Get(pool), labels, n.Zone, instance)
 	facts.Unreadable = unreadableSet(f, pool)
 	return facts
 }
@@ -143,29 +144,24 @@ func gatherDeletedNode(f *fleet.Fleet, name string, now time.Time) *NodeFacts {
 		if facts.Machine == nil && (m.Deleting() || evidence.Awaiting(f, m.Instance())) {
 			facts.Machine = m
 		} else {
-			facts.Rival = m.Name
+			facts.OtherOwner = m.Name
 		}
 	}
 	if len(claimants) == 0 {
-		facts.Former = formerMachine(f, name, now)
+		facts.Removed = removedMachine(f, name, now)
 	}
-	m := cmp.Or(facts.Machine, facts.Former)
+	m := cmp.Or(facts.Machine, facts.Removed)
 	if m == nil || m.ProviderID == "" || assess.OwnNode(f, m) != nil || f.Nodes.Unreadable(name) != "" {
 		return nil
 	}
-	facts.Surroundings, facts.MachineName = surroundingsOfMachine(f, m), m.Name
+	facts.CommonFacts, facts.MachineName = commonFactsOfMachine(f, m), m.Name
 	return facts
 }
 
 // WithLimits returns the facts with the latest storms, evidence and records.
 func (f *NodeFacts) WithLimits(from *fleet.Fleet) *NodeFacts {
-	facts, zone := *f, ""
-	if f.Machine != nil {
-		zone = f.Machine.Zone()
-	} else if f.Node != nil {
-		zone = f.Node.Zone
-	}
-	facts.Stalled, facts.Known = from.Stalled(), evidence.KnownOf(from, zone, f.Instance())
+	facts := *f
+	facts.Stalled, facts.Known = from.Stalled(), f.Current(from)
 	return &facts
 }
 
@@ -182,11 +178,11 @@ func (f *NodeFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machine, 
 
 // Needs implements Facts. While a Machine's own job asks the cloud, the proof comes through the State.
 func (f *NodeFacts) Needs() Needs {
-	needs := Needs{Late: f.Late()}
+	var needs Needs
 	if f.mayRelease() {
 		needs.Workload = f.Name
 	}
-	switch m := cmp.Or(f.Machine, f.Former); {
+	switch m := cmp.Or(f.Machine, f.Removed); {
 	case f.Node == nil:
 		if f.Machine == nil || m.Deleting() && !draining(m) {
 			needs.Cloud, needs.CloudIfWorkload = evidence.QuestionAbout(m), true
@@ -210,11 +206,6 @@ func (f *NodeFacts) orphaned() bool {
 	return f.Node != nil && f.MachineName != "" && (f.Machine == nil || f.Machine.Deleting() && f.Node.Unreachable())
 }
 
-// Weigh implements Facts.
-func (f *NodeFacts) Weigh(heard evidence.Heard, now time.Time) *evidence.Case {
-	return f.Known.Weigh(heard, f.Machine, f.Node, now)
-}
-
 // nodeDecision is one decision about a Node, in the making.
 type nodeDecision struct {
 	situation
@@ -223,11 +214,10 @@ type nodeDecision struct {
 
 // Decide implements Facts.
 func (f *NodeFacts) Decide(o Observation, now time.Time) Verdict {
-	c := &nodeDecision{situation{Surroundings: &f.Surroundings, Observation: o, now: now, machine: cmp.Or(f.Machine, noMachine), node: f.Node}, f}
-	c.evidence = f.Weigh(o.Heard, now)
+	c := &nodeDecision{newSituation(f, &f.CommonFacts, o, now), f}
 	v := c.withApproval(nodeApproval(f.Node), c.decide)
 	if f.Node == nil && o.ReadError == "" && o.Workload.Empty() {
-		v.Forget = f.Former
+		v.Forget = f.Removed
 	}
 	if !f.LooksLost(o, now) {
 		return v

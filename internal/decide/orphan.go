@@ -14,7 +14,8 @@ func (c *nodeDecision) orphan() Verdict {
 	f := c.facts
 	// The delay comes first because a Machine and its Node leave our two watches a moment apart.
 	v, objected := first(
-		c.tooSoon, c.nodeDeleting, c.untouchable, c.timeoutNever, c.readFailed, c.nodeNotDown, c.tooYoung, c.unproven, c.inStorm, c.awaitingCloud, c.mayComeBack)
+		c.tooSoon, c.nodeDeleting, c.untouchable, c.timeoutNever, c.readFailed, c.nodeNotDown,
+		c.tooYoung, c.unproven, c.inStorm, c.awaitingCloud, c.mayComeBack)
 	if objected && f.Machine != nil {
 		return Verdict{Revisit: v.Revisit} // The Machine's own verdict reports what blocks its deletion.
 	}

@@ -31,7 +31,7 @@ func TestAPoolsEntryGoverns(t *testing.T) {
 		{"which ends", all(neverJoins, born(2*time.Hour), slow), Held, NotJoining, 0, ""},
 		{"its flights", all(missingFor(time.Hour), downFor(time.Hour), slow, deleted(time.Hour)), Held, InFlight, time.Hour, "the limit is 1"},
 	})
-	if changes, next := NoteReplacements(HistoryOf(newScene(slow, deleted(time.Hour)).fleet, "pool"), now); len(changes) > 0 || !next.Equal(now.Add(time.Hour)) {
+	if changes, next := NoteReplacements(LimitFactsOf(newScene(slow, deleted(time.Hour)).fleet, "pool"), now); len(changes) > 0 || !next.Equal(now.Add(time.Hour)) {
 		t.Errorf("a flight of an hour gave %+v, and a next look at %s", changes, next)
 	}
 	orphan := all(dead, downFor(time.Hour), entry("", protected))

@@ -52,15 +52,15 @@ type StatusChange struct {
 
 // NoteReplacements adds to a pool's executed deletions what became of their replacements, because those may be gone
 // when a limit needs to know. It also says when to look again.
-func NoteReplacements(h History, now time.Time) (changes []StatusChange, next time.Time) {
-	landed := h.landings(nil, now)
+func NoteReplacements(h LimitFacts, now time.Time) (changes []StatusChange, next time.Time) {
+	replaced := h.replacements(nil, now)
 	reset, next := h.reset(now)
 	for _, r := range h.Pool {
 		if !AwaitsReplacement(r) {
 			continue
 		}
 		status := r.Status
-		status.Replacement, status.BackoffCleared = landed[r], status.BackoffCleared || r.At().Before(reset)
+		status.Replacement, status.BackoffCleared = replaced[r], status.BackoffCleared || r.At().Before(reset)
 		if status.Replacement == nil {
 			next = when.Earliest(next, r.At().Add(h.JoinTimeout))
 		}
@@ -108,7 +108,7 @@ func boundsStreak(f *fleet.Fleet, r *fleet.Repair, known map[types.UID][]*fleet.
 	}
 	bounds, ok := known[set.UID]
 	if !ok {
-		h := HistoryOf(f, set.UID)
+		h := LimitFactsOf(f, set.UID)
 		streak := h.streak(set, now)
 		if len(streak) > 0 {
 			bounds = append(bounds, streak[0], streak[len(streak)-1])

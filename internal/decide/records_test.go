@@ -37,15 +37,15 @@ func TestNoteReplacement(t *testing.T) {
 		cleared bool
 		again   time.Time
 	}{
-		{"booting", all(deleted(time.Minute), newcomer(0, neverJoins)), "", false, now.Add(29 * time.Minute)},
-		{"joined", all(deleted(time.Minute), newcomer(time.Minute, all())), v1alpha1.ReplacementJoined, false, now.Add(9 * time.Minute)},
-		{"stayed", all(deleted(time.Hour), newcomer(stableAfter, all())), v1alpha1.ReplacementJoined, true, time.Time{}},
-		{"failed", all(deleted(time.Minute), newcomer(0, inError)), v1alpha1.ReplacementFailed, false, time.Time{}},
+		{"booting", all(deleted(time.Minute), newMachine(0, neverJoins)), "", false, now.Add(29 * time.Minute)},
+		{"joined", all(deleted(time.Minute), newMachine(time.Minute, all())), v1alpha1.ReplacementJoined, false, now.Add(9 * time.Minute)},
+		{"stayed", all(deleted(time.Hour), newMachine(stableAfter, all())), v1alpha1.ReplacementJoined, true, time.Time{}},
+		{"failed", all(deleted(time.Minute), newMachine(0, inError)), v1alpha1.ReplacementFailed, false, time.Time{}},
 		{"none came", deleted(30 * time.Minute), v1alpha1.ReplacementTimedOut, false, time.Time{}},
 	} {
 		f := newScene(tc.change).fleet
 		var status v1alpha1.RepairStatus
-		changes, again := NoteReplacements(HistoryOf(f, "pool"), now)
+		changes, again := NoteReplacements(LimitFactsOf(f, "pool"), now)
 		if len(changes) > 0 {
 			status = changes[0].Status
 		}
@@ -101,7 +101,7 @@ func TestReplacementLoop(t *testing.T) {
 		"two":                             {two, 0, false},
 		"the third had joined":            {all(two, deleted(0, ofThis)), 0, false},
 		"an hour after the first":         {all(two, deleted(0)), 10 * time.Minute, false},
-		"the pool is whole":               {all(two, deleted(0), newcomer(0, all())), 0, false},
+		"the pool is whole":               {all(two, deleted(0), newMachine(0, all())), 0, false},
 	} {
 		s := newScene(tc.change)
 		v := ReportReplacementLoop(s.fleet, s.set, now.Add(tc.after))

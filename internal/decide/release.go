@@ -27,9 +27,10 @@ func (f *NodeFacts) releaseRecord() *fleet.Repair {
 // mayRelease passes over the Nodes whose workload is never released, or has been. That is done once while the Node
 // exists and once after, because its taint goes with it. More would fight a pod that tolerates the taint for ever.
 func (f *NodeFacts) mayRelease() bool {
-	m, r := cmp.Or(f.Machine, f.Former, noMachine), f.releaseRecord()
+	m, r := cmp.Or(f.Machine, f.Removed, noMachine), f.releaseRecord()
 	done := r != nil && r.Status.Outcome == v1alpha1.OutcomeExecuted && (f.Node != nil || r.Spec.Node.UID == "")
-	return f.MachineName != "" && f.Config.Repair.Release == v1alpha1.ReleaseProved && !done && !m.ControlPlane && (f.Node == nil || !f.Node.ControlPlane)
+	return f.MachineName != "" && f.Config.Repair.Release == v1alpha1.ReleaseProved && !done &&
+		!m.ControlPlane && (f.Node == nil || !f.Node.ControlPlane)
 }
 
 // release decides about the pods and volumes. Nothing less than proof will do, since they will be started elsewhere.
@@ -43,9 +44,9 @@ func (c *nodeDecision) release() Verdict {
 	}
 	// What the Machine forbade still holds when it has gone.
 	s := c.situation
-	s.machine = cmp.Or(f.Machine, f.Former, noMachine)
+	s.machine = cmp.Or(f.Machine, f.Removed, noMachine)
 	const what = "its instance is deleted, so its pods and volumes can be released"
-	if v, objected := first(s.untouchable, c.rivalled, s.readFailed, s.nodeNotDown, c.notPermitted); objected {
+	if v, objected := first(s.untouchable, c.ownedByAnother, s.readFailed, s.nodeNotDown, c.notPermitted); objected {
 		return v.after(what)
 	}
 	v := s.due(v1alpha1.ActionReleaseWorkload, InstanceDeleted, what)
@@ -70,11 +71,11 @@ func firstNames(names []string) []string {
 	return names[:min(len(names), namesKept)]
 }
 
-func (c *nodeDecision) rivalled() Verdict {
-	if c.facts.Rival == "" {
+func (c *nodeDecision) ownedByAnother() Verdict {
+	if c.facts.OtherOwner == "" {
 		return Verdict{}
 	}
-	return hold(NodeNameReused, "Machine %s has also had a Node of this name, so they may be its instance's", c.facts.Rival)
+	return hold(NodeNameReused, "Machine %s has also had a Node of this name, so these pods may belong to that Machine", c.facts.OtherOwner)
 }
 
 func (c *nodeDecision) notPermitted() Verdict {

@@ -46,7 +46,7 @@ var (
 
 func TestRelease(t *testing.T) {
 	gone := all(cloudSays(cloud.Deleted), withAttachment, noNode, drained)
-	rival := func(s *scene) {
+	otherOwner := func(s *scene) {
 		m, _ := worker("other", "a", now)
 		m.NodeRef = "m"
 		s.add(m, nil)
@@ -74,7 +74,7 @@ func TestRelease(t *testing.T) {
 		{"a Lease that moves", all(dead, leases("1", "2")), Held, NodeAlive, 0, ""},
 		{"a Lease that was read once", all(dead, leases("1")), Waiting, Confirming, evidence.LeaseWindow, ""},
 		{"a new Node with the old name", all(dead, otherID, func(s *scene) { s.node.Machine = "" }), "", "", 0, ""},
-		{"a new Node with the old name, itself deleted", all(dead, noNode, rival), Held, NodeNameReused, 0, "other"},
+		{"a new Node with the old name, itself deleted", all(dead, noNode, otherOwner), Held, NodeNameReused, 0, "other"},
 		{"a new Node that came and went after the Machine", all(gone, seenToGo, func(s *scene) {
 			s.fleet.Nodes.Put(&fleet.Node{Meta: fleet.Meta{Name: "m"}, ProviderID: "openstack:///other"})
 			s.fleet.Nodes.Delete("m", "")
@@ -108,7 +108,7 @@ func TestRelease(t *testing.T) {
 	})
 }
 
-func TestAFormerMachineIsForgottenOnceNothingIsLeft(t *testing.T) {
+func TestARemovedMachineIsForgottenOnceNothingIsLeft(t *testing.T) {
 	for want, c := range map[bool]change{true: all(), false: withAttachment} {
 		if v := newScene(c, noNode, seenToGo).orphanVerdict(); (v.Forget != nil) != want {
 			t.Errorf("got %+v, want it forgotten: %t", v, want)
@@ -155,11 +155,11 @@ func TestALateLeaseAsksTheCloudAndProvesNothing(t *testing.T) {
 		var heard evidence.Heard
 		facts := FactsOf(newScene(storedProof).fleet, s.machine)
 		heard.Lease.AddLate(s.node, s.fleet.Late("m"))
-		if facts.Weigh(heard, now).Life() != evidence.Unconfirmed {
+		if Weigh(facts, Observation{Heard: heard}, now).Life() != evidence.Unconfirmed {
 			t.Error("the watch alone settled it")
 		}
 		heard.Lease.Add(s.node, version, now, now)
-		if life := facts.Weigh(heard, now).Life(); life != want {
+		if life := Weigh(facts, Observation{Heard: heard}, now).Life(); life != want {
 			t.Errorf("after a live read of version %s the Node is %v", version, life)
 		}
 	}

@@ -96,7 +96,8 @@ func (c *machineDecision) noSuccessor() Verdict {
 	case s.Deleting || s.Paused || s.Replicas == 0:
 		return hold(NoMachineSet, "MachineSet %s is being deleted, paused or scaled to 0, so nothing would replace it", s.Name)
 	case !s.Selector.Matches(labels.Set(m.Labels)) || !s.Selector.Matches(labels.Set(s.TemplateLabels)):
-		return hold(NoMachineSet, "the selector of MachineSet %s does not match both this Machine and its template, so nothing would replace it", s.Name)
+		return hold(NoMachineSet,
+			"the selector of MachineSet %s does not match both this Machine and its template, so nothing would replace it", s.Name)
 	}
 	return Verdict{}
 }
@@ -132,5 +133,6 @@ func (c *machineDecision) autoscaler() Verdict {
 	if !c.facts.neverJoined() || c.Set.AutoscaleMax == 0 || !c.now.Before(end) {
 		return Verdict{}
 	}
-	return hold(Autoscaler, "the autoscaler manages MachineSet %s and must see the failure, so that it can try another group", c.Set.Name).until(end)
+	return hold(Autoscaler, "the autoscaler manages MachineSet %s and must see the failure, so that it can try another group",
+		c.Set.Name).until(end)
 }

@@ -22,7 +22,7 @@ func ReportUnreadable(u fleet.Unreadable) Verdict {
 // they join. Each has a new name, so no stock alert fires. The report ends as soon as the pool is whole.
 func ReportReplacementLoop(f *fleet.Fleet, set *fleet.MachineSet, now time.Time) Verdict {
 	failed := slices.DeleteFunc(lastHour(f.DeletionsIn(set.UID), now), func(r *fleet.Repair) bool { return !neverJoined(r) })
-	if len(failed) < loopLength || assess.PoolOf(f, set).Joined >= set.Replicas {
+	if len(failed) < loopLength || assess.PoolOf(f, set).Whole {
 		return Verdict{}
 	}
 	var lastError string

@@ -180,7 +180,7 @@ func annotated(key, value string) change {
 	return func(s *scene) { s.machine.Annotations[key] = value }
 }
 
-func cloudSays(state cloud.State) change {
+func cloudSays(state cloud.InstanceState) change {
 	return func(s *scene) {
 		s.answer, s.askedAt = cloud.Instance{State: state, Detail: "the cloud says " + string(state)}, now
 	}
@@ -289,7 +289,7 @@ func deleted(before time.Duration, edits ...func(*fleet.Repair)) change {
 type row struct {
 	name   string
 	change change
-	state  State
+	state  VerdictState
 	reason Reason
 	// in is when the wait or hold ends; 0 if it does not by itself.
 	in   time.Duration

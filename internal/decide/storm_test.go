@@ -154,7 +154,7 @@ func TestAStormIsLookedAtAgainWhenARemovedMemberStopsCounting(t *testing.T) {
 
 func TestDrainsInAStorm(t *testing.T) {
 	late := all(deletingFor(30*time.Minute), downFor(30*time.Minute), neighbours("a", 3, 0))
-	replaced := newcomer(time.Minute, all())
+	replacementJoined := newMachine(time.Minute, all())
 	skipOf := func(machine v1alpha1.Reference, reason Reason, age time.Duration) change {
 		return deleted(age, func(r *fleet.Repair) {
 			r.Spec.Action, r.Spec.Reason, r.Spec.Machine = v1alpha1.ActionSkipDrain, string(reason), machine
@@ -169,23 +169,23 @@ func TestDrainsInAStorm(t *testing.T) {
 		{"stopped, says the cloud", all(stuck, storm, running, stoppedInCloud), Due, NodeDown, 0, ""},
 		{"stopped, and not for long", all(stuck, storm, stopped, downFor(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
 		{"started again, says the cloud", all(stuck, storm, stopped, running), Held, Storm, 24 * time.Minute, ""},
-		{"replaced", all(late, replaced), Due, StormOutlasted, 0, ""},
-		{"replaced, but down for less", all(late, replaced, downFor(29*time.Minute)), Held, Storm, time.Minute, ""},
-		{"replaced, with a longer timeout of its own", all(late, replaced, unreachableTimeout("1h")), Held, Storm, 30 * time.Minute, ""},
+		{"replaced", all(late, replacementJoined), Due, StormOutlasted, 0, ""},
+		{"replaced, but down for less", all(late, replacementJoined, downFor(29*time.Minute)), Held, Storm, time.Minute, ""},
+		{"replaced, with a longer timeout of its own", all(late, replacementJoined, unreachableTimeout("1h")), Held, Storm, 30 * time.Minute, ""},
 		{"the whole zone is still dark", late, Held, Storm, 0, "replacement"},
-		{"its replacement has not joined", all(late, neighbours("a", 3, 1), newcomer(time.Minute, neverJoins)), Held, Storm, 0, "replacement"},
-		{"its replacement is down too", all(late, newcomer(time.Minute, downFor(0))), Held, Storm, 0, "replacement"},
-		{"its replacement is in another zone", all(late, newcomer(time.Minute, func(s *scene) { s.machine.Labels["machine.openshift.io/zone"] = "b" })), Held, Storm, 0, "replacement"},
-		{"its replacement has not been made", all(late, replaced, tooFew), Held, Storm, 0, "replacement"},
+		{"its replacement has not joined", all(late, neighbours("a", 3, 1), newMachine(time.Minute, neverJoins)), Held, Storm, 0, "replacement"},
+		{"its replacement is down too", all(late, newMachine(time.Minute, downFor(0))), Held, Storm, 0, "replacement"},
+		{"its replacement is in another zone", all(late, newMachine(time.Minute, func(s *scene) { s.machine.Labels["machine.openshift.io/zone"] = "b" })), Held, Storm, 0, "replacement"},
+		{"its replacement has not been made", all(late, replacementJoined, tooFew), Held, Storm, 0, "replacement"},
 		{"scaled down, in a zone that has a Node", all(late, neighbours("a", 3, 1)), Due, StormOutlasted, 0, ""},
-		{"another goes first", all(late, replaced, ahead(time.Minute)), Held, Storm, 0, "one at a time"},
-		{"the other is stuck", all(late, replaced, ahead(stuckAfter)), Due, StormOutlasted, 0, ""},
-		{"one is stuck, and a later one goes first", all(late, replaced, ahead(stuckAfter), ahead(time.Minute), ahead(time.Hour)), Held, Storm, 0, "one at a time"},
-		{"the other is gone", all(late, replaced, skipOf(v1alpha1.Reference{Name: "gone", UID: "gone"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
-		{"a new Machine has the other's name", all(late, replaced, skipOf(v1alpha1.Reference{Name: "a-0", UID: "former"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
-		{"the other was proved gone", all(late, replaced, skipOf(other, InstanceDeleted, time.Minute)), Due, StormOutlasted, 0, ""},
-		{"its own skip was interrupted", all(late, replaced, skipOf(v1alpha1.Reference{Name: "m", UID: "m"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
-		{"its replacement is being deleted", all(late, newcomer(time.Minute, deletingFor(0)), func(s *scene) { s.set.Replicas = 4 }), Held, Storm, 0, "replacement"},
+		{"another goes first", all(late, replacementJoined, ahead(time.Minute)), Held, Storm, 0, "one at a time"},
+		{"the other is stuck", all(late, replacementJoined, ahead(stuckAfter)), Due, StormOutlasted, 0, ""},
+		{"one is stuck, and a later one goes first", all(late, replacementJoined, ahead(stuckAfter), ahead(time.Minute), ahead(time.Hour)), Held, Storm, 0, "one at a time"},
+		{"the other is gone", all(late, replacementJoined, skipOf(v1alpha1.Reference{Name: "gone", UID: "gone"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
+		{"a new Machine has the other's name", all(late, replacementJoined, skipOf(v1alpha1.Reference{Name: "a-0", UID: "former"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
+		{"the other was proved gone", all(late, replacementJoined, skipOf(other, InstanceDeleted, time.Minute)), Due, StormOutlasted, 0, ""},
+		{"its own skip was interrupted", all(late, replacementJoined, skipOf(v1alpha1.Reference{Name: "m", UID: "m"}, StormOutlasted, time.Minute)), Due, StormOutlasted, 0, ""},
+		{"its replacement is being deleted", all(late, newMachine(time.Minute, deletingFor(0)), func(s *scene) { s.set.Replicas = 4 }), Held, Storm, 0, "replacement"},
 		{"its set is being deleted, in a zone that has a Node", all(late, neighbours("a", 3, 1), tooFew, func(s *scene) { s.set.Deleting = true }), Due, StormOutlasted, 0, ""},
 		{"it has no set, in a zone that has a Node", all(late, neighbours("a", 3, 1), func(s *scene) { s.set = nil }), Due, StormOutlasted, 0, ""},
 		{"started again, said the cloud while it answered", all(stuck, storm, stopped, running, cloudFails), Held, Storm, 24 * time.Minute, ""},

@@ -48,8 +48,10 @@ func replacedInZone(f *fleet.Fleet, m *fleet.Machine) bool {
 		if other.Deleting() {
 			continue
 		}
-		if kept++; !other.Created.Before(m.Deleted) {
-			if replacements++; !servesInZone(other) {
+		kept++
+		if !other.Created.Before(m.Deleted) {
+			replacements++
+			if !servesInZone(other) {
 				return false
 			}
 		}
@@ -73,16 +75,19 @@ func replacedInZone(f *fleet.Fleet, m *fleet.Machine) bool {
 func (c *machineDecision) drainInStorm(start time.Time, timeout time.Duration) Verdict {
 	timeout = max(timeout, stormPatience)
 	held := func(format string, args ...any) Verdict { return hold(Storm, format, args...).after(c.Storm.Ongoing) }
-	switch d := c.facts.History.StormDrain; {
+	switch d := c.facts.Limits.StormDrain; {
 	case c.now.Before(start.Add(timeout)):
-		return held("in a storm its drain gets %s, unless the instance is known to be stopped or gone", text.Duration(timeout)).until(start.Add(timeout))
+		return held("in a storm its drain gets %s, unless the instance is known to be stopped or gone",
+			text.Duration(timeout)).until(start.Add(timeout))
 	case c.machine.SkippedByUs:
 	case !d.Replaced:
 		return held("in a storm its drain is skipped only once its replacement has joined in the same zone")
 	case d.Ahead != nil && c.now.Before(d.Ahead.At().Add(stuckAfter)):
-		return held("in a storm drains are skipped one at a time, and Machine %s is still being deleted", d.Ahead.Spec.Machine.Name).revisit(d.Ahead.At().Add(stuckAfter))
+		return held("in a storm drains are skipped one at a time, and Machine %s is still being deleted",
+			d.Ahead.Spec.Machine.Name).revisit(d.Ahead.At().Add(stuckAfter))
 	}
-	return c.due(v1alpha1.ActionSkipDrain, StormOutlasted, c.Storm.Ongoing+", but its drain has had "+text.Duration(timeout)+" and its zone has new Nodes")
+	return c.due(v1alpha1.ActionSkipDrain, StormOutlasted,
+		c.Storm.Ongoing+", but its drain has had "+text.Duration(timeout)+" and its zone has new Nodes")
 }
 
 // stormEnd is when the last storm that held this drain ended. Nodes come back one by one, and the last gets its full time.

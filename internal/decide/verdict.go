@@ -13,19 +13,19 @@ import (
 	"github.com/machineguard/machineguard/internal/when"
 )
 
-// State sorts verdicts. The zero value means that all is well.
-type State string
+// VerdictState sorts verdicts. The zero value means that all is well.
+type VerdictState string
 
 // The states.
 const (
-	Waiting State = "Waiting"
-	Held    State = "Held"
-	Due     State = "Due"
+	Waiting VerdictState = "Waiting"
+	Held    VerdictState = "Held"
+	Due     VerdictState = "Due"
 )
 
 // Verdict says what to do about one object, and why.
 type Verdict struct {
-	State  State
+	State  VerdictState
 	Reason Reason
 	// Message names moments, never spans up to now, so that it stays the same while the facts do.
 	Message string
@@ -37,7 +37,7 @@ type Verdict struct {
 	Withdraw v1alpha1.RepairAction
 	// Workload is what a release is to free.
 	Workload fleet.Workload
-	// Forget is a former Machine that has left nothing behind, or nil.
+	// Forget is a removed Machine that has left nothing behind, or nil.
 	Forget *fleet.Machine
 	// Approve is the command by which a person can lift the hold; empty if none can.
 	Approve string
@@ -108,9 +108,10 @@ func (c *situation) ifAllowed(v Verdict) Verdict {
 	var why string
 	switch {
 	case len(c.Stalled) > 0:
-		reason, why = WatchStalled, "the watch of "+text.List(c.Stalled, 3)+" is stalled, so storms and limits cannot be told"
+		reason, why = WatchStalled, "the watch of "+text.List(c.Stalled, 3)+" is stalled, so machineguard cannot check its limits"
 	case c.Config.Repair.Mode == v1alpha1.RepairObserve && (!c.approved || v.State != Due):
-		if reason, why = ObserveMode, "repair.mode is Observe"; c.Config.PoolObserves {
+		reason, why = ObserveMode, "repair.mode is Observe"
+		if c.Config.PoolObserves {
 			why = c.Config.Setting("repair.mode") + " is Observe"
 		}
 	case c.NoPolicy:
@@ -118,7 +119,8 @@ func (c *situation) ifAllowed(v Verdict) Verdict {
 	default:
 		return v
 	}
-	if v.Annotations = nil; v.State == Due {
+	v.Annotations = nil
+	if v.State == Due {
 		v.State, v.Reason, v.Message = Held, reason, fmt.Sprintf("%s; otherwise %s would be done: %s", why, v.Repair.Action, v.Message)
 		if reason != ObserveMode {
 			v.Repair = nil

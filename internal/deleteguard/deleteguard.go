@@ -98,7 +98,8 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 			return nil, false, err
 		}
 	}
-	if facts.Node, facts.Namesake = assess.SortNodes(m, nodes...); facts.Node == nil && m.NodeRef == "" {
+	facts.Node, facts.Namesake = assess.SortNodes(m, nodes...)
+	if facts.Node == nil && m.NodeRef == "" {
 		err = g.View.ReloadRepairs(ctx, g.API.Repairs)
 	}
 	g.View.Read(func(f *fleet.Fleet) { watched = facts.WithLimits(f) })
@@ -111,9 +112,11 @@ func (g *Guard) record(ctx context.Context, spec v1alpha1.RepairSpec, now time.T
 	if err != nil {
 		return err
 	}
-	record := &fleet.Repair{Meta: fleet.Meta{Name: a.RecordName(spec)}, Created: now, Spec: spec, Status: v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomePending}}
+	record := &fleet.Repair{Meta: fleet.Meta{Name: a.RecordName(spec)}, Created: now, Spec: spec}
+	record.Status.Outcome = v1alpha1.OutcomePending
 	var old *fleet.Repair
-	if g.View.Read(func(f *fleet.Fleet) { old = f.Repairs.Get(record.Name) }); old != nil && !old.UnderWay() {
+	g.View.Read(func(f *fleet.Fleet) { old = f.Repairs.Get(record.Name) })
+	if old != nil && !old.UnderWay() {
 		// An earlier try was stopped by something else.
 		if err := g.API.DeleteRepair(ctx, old.Meta); err != nil {
 			return err

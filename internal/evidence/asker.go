@@ -85,7 +85,7 @@ type Asker struct {
 
 // NewAsker needs someone to call Run with each key that it passes to enqueue.
 func NewAsker(reader cloud.Reader, c clock.PassiveClock, enqueue func(key string)) *Asker {
-	for _, state := range []cloud.State{cloud.Exists, cloud.Errored, cloud.Deleted, cloud.Unproven, cloud.NotFound, resultFailed} {
+	for _, state := range []cloud.InstanceState{cloud.Exists, cloud.Errored, cloud.Deleted, cloud.Unproven, cloud.NotFound, resultFailed} {
 		metrics.CloudCalls.WithLabelValues(string(state))
 	}
 	hurry := rate.NewLimiter(hurryPerSecond, 5*hurryPerSecond)

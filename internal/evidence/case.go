@@ -45,23 +45,26 @@ type Known struct {
 	// Records are the instance's Repairs, oldest first.
 	Records []*fleet.Repair
 
-	instance   string
-	entry      entry
-	misreports []time.Time
-	late       fleet.LateLease
+	zone, instance string
+	entry          entry
+	misreports     []time.Time
+	late           fleet.LateLease
 }
 
 // KnownOf gathers it for what Machine.Instance names.
 func KnownOf(f *fleet.Fleet, zone, instance string) Known {
 	k := Known{
 		Storm: stormsOver(f, zone, instance), Records: f.RepairsOf(instance),
-		instance: instance, entry: entryOf(f, instance), misreports: misreports.Of(f),
+		zone: zone, instance: instance, entry: entryOf(f, instance), misreports: misreports.Of(f),
 	}
 	if _, n := assess.ObjectsOf(f, instance); n != nil {
 		k.late = f.Late(n.Name)
 	}
 	return k
 }
+
+// Current gathers it again.
+func (k Known) Current(f *fleet.Fleet) Known { return KnownOf(f, k.zone, k.instance) }
 
 // Instance is the one that it is about.
 func (k Known) Instance() string { return k.instance }

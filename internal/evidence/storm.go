@@ -56,14 +56,9 @@ var unprovedWorkers = fleet.Derive(func(f *fleet.Fleet) map[string]assess.Worker
 // Storms returns the stored ones, ended or not. The slice is shared.
 func Storms(f *fleet.Fleet) []Storm { return ledgerOf(f.State()).Storms }
 
-// StormZones names the zones that have a storm, and "" if the whole cluster has.
-func StormZones(f *fleet.Fleet) (zones []string) {
-	for _, s := range Storms(f) {
-		if s.Ended.IsZero() {
-			zones = append(zones, s.Zone)
-		}
-	}
-	return zones
+// InStorm reports whether a zone has a storm of its own. "" is the cluster.
+func InStorm(f *fleet.Fleet, zone string) bool {
+	return slices.ContainsFunc(Storms(f), func(s Storm) bool { return s.Ended.IsZero() && s.Zone == zone })
 }
 
 // stormsOver also finds a storm that has begun too lately to be in the State.

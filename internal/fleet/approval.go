@@ -25,7 +25,8 @@ func approvalOf(o metav1.Object) *Approval {
 	}
 	a := &Approval{Reason: text.Clip(reason, 1024)}
 	for _, entry := range o.GetManagedFields() {
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+v1alpha1.AnnotationApprove+`"`)) {
+		if entry.Time != nil && entry.FieldsV1 != nil &&
+			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+v1alpha1.AnnotationApprove+`"`)) {
 			a.Given = entry.Time.Time
 		}
 	}

@@ -48,12 +48,12 @@ type Fleet struct {
 // New returns an empty Fleet.
 func New() *Fleet {
 	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}}
-	f.nodesByInstance.key = func(n *Node) string { return InstanceID(n.ProviderID) }
-	f.machinesByInstance.key = (*Machine).Instance
-	f.machinesBySet.key = func(m *Machine) string { return string(m.SetUID) }
-	f.machinesByNode.key = func(m *Machine) string { return m.NodeRef }
-	f.repairsByInstance.key = (*Repair).Instance
-	f.repairsByPool.key = func(r *Repair) string { return string(r.Spec.Pool.UID) }
+	f.nodesByInstance = indexBy(func(n *Node) string { return InstanceID(n.ProviderID) })
+	f.machinesByInstance = indexBy((*Machine).Instance)
+	f.machinesBySet = indexBy(func(m *Machine) string { return string(m.SetUID) })
+	f.machinesByNode = indexBy(func(m *Machine) string { return m.NodeRef })
+	f.repairsByInstance = indexBy((*Repair).Instance)
+	f.repairsByPool = indexBy(func(r *Repair) string { return string(r.Spec.Pool.UID) })
 
 	f.Machines.join(f, KindMachine, f.machinesByInstance.move, f.machinesBySet.move, f.machinesByNode.move, f.rememberRemoved)
 	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken)

@@ -15,7 +15,8 @@ type Unreadable struct {
 
 // Unreadables lists them by kind and name.
 func (f *Fleet) Unreadables() (found []Unreadable) {
-	for _, t := range []map[string]Unreadable{f.Machines.unreadable, f.Nodes.unreadable, f.Sets.unreadable, f.Repairs.unreadable, f.Policies.unreadable} {
+	for _, t := range []map[string]Unreadable{f.Machines.unreadable, f.Nodes.unreadable, f.Sets.unreadable,
+		f.Repairs.unreadable, f.Policies.unreadable} {
 		found = slices.AppendSeq(found, maps.Values(t))
 	}
 	slices.SortFunc(found, func(a, b Unreadable) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })

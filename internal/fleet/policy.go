@@ -19,8 +19,10 @@ type Policy struct {
 
 // NewPolicy extracts the facts.
 func NewPolicy(in *v1alpha1.GuardPolicy) *Policy {
-	return &Policy{Meta: MetaOf(in), Generation: in.Generation, Spec: in.Spec, Config: resolve(in.Spec, config.ReadHandsOff(in.Annotations)), Status: in.Status,
-		Strays: config.StrayAnnotations(KindPolicy, in.Annotations)}
+	return &Policy{
+		Meta: MetaOf(in), Generation: in.Generation, Spec: in.Spec, Status: in.Status,
+		Config: resolve(in.Spec, config.ReadHandsOff(in.Annotations)), Strays: config.StrayAnnotations(KindPolicy, in.Annotations),
+	}
 }
 
 func resolve(spec v1alpha1.GuardPolicySpec, handsOff config.HandsOff) config.Config {

@@ -99,7 +99,8 @@ func (v *View) ReloadRepairs(ctx context.Context, list func(context.Context) (Li
 
 // UnderWay returns the Repairs of an action that were done or may have been, in no order.
 func (f *Fleet) UnderWay(action v1alpha1.RepairAction) []*Repair {
-	return slices.DeleteFunc(slices.AppendSeq(f.unwritten(), f.Repairs.All()), func(r *Repair) bool { return r.Spec.Action != action || !r.UnderWay() })
+	all := slices.AppendSeq(f.unwritten(), f.Repairs.All())
+	return slices.DeleteFunc(all, func(r *Repair) bool { return r.Spec.Action != action || !r.UnderWay() })
 }
 
 // Reserve gives a record to one worker, unless another has it. From now on the limits count it, so that it can be

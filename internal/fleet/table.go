@@ -209,6 +209,8 @@ type index[T Fact] struct {
 	names map[string][]string
 }
 
+func indexBy[T Fact](key func(T) string) index[T] { return index[T]{key, map[string][]string{}} }
+
 func (x *index[T]) move(old, current T) {
 	var none T
 	var from, to string
@@ -218,19 +220,13 @@ func (x *index[T]) move(old, current T) {
 	if current != none {
 		to = x.key(current)
 	}
-	if from == to {
-		return
-	}
-	if from != "" {
+	if from != to && from != "" {
 		x.names[from] = slices.DeleteFunc(x.names[from], func(name string) bool { return name == old.meta().Name })
 		if len(x.names[from]) == 0 {
 			delete(x.names, from)
 		}
 	}
-	if to != "" {
-		if x.names == nil {
-			x.names = map[string][]string{}
-		}
+	if from != to && to != "" {
 		x.names[to] = append(x.names[to], current.meta().Name)
 	}
 }

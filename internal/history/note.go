@@ -15,20 +15,20 @@ import (
 const warmUp = 2 * time.Minute
 
 // noteStanding begins a fault, hold or storm, adds to it, or takes up again one that has just ended.
-func (r *Recorder) noteStanding(k key, found []sighting, now time.Time) {
+func (r *Recorder) noteStanding(k key, found []item, now time.Time) {
 	e := r.latest(k)
 	if e != nil && !e.standing() {
 		ended := e.finished()
 		if k.entryType == v1alpha1.EntryFault {
 			// A Machine that is still being deleted is no new fault when its pool next grows.
-			found = slices.DeleteFunc(found, func(s sighting) bool { return !s.object.Troubled && !s.at.After(ended) })
+			found = slices.DeleteFunc(found, func(s item) bool { return !s.object.Troubled && !s.at.After(ended) })
 		}
 		if len(found) == 0 {
 			return
 		}
 		found[0].at = when.Latest(found[0].at, ended)
 		// Another Machine's fault has a time to heal of its own.
-		same := k.entryType != v1alpha1.EntryFault || slices.ContainsFunc(found, func(s sighting) bool { return e.counted[s.object.Name] })
+		same := k.entryType != v1alpha1.EntryFault || slices.ContainsFunc(found, func(s item) bool { return e.counted[s.object.Name] })
 		if !same || found[0].at.Sub(ended) >= rejoinWithin {
 			e = nil
 		} else {
@@ -51,8 +51,8 @@ func (r *Recorder) noteStanding(k key, found []sighting, now time.Time) {
 	e.add(found)
 }
 
-// noteMoments adds the deletions or replacements that are not told yet.
-func (r *Recorder) noteMoments(k key, found []sighting, now time.Time) {
+// noteEvents adds the deletions or replacements that are not told yet.
+func (r *Recorder) noteEvents(k key, found []item, now time.Time) {
 	earlier := slices.DeleteFunc(slices.Clone(r.entries[k.entryType]), func(e *entry) bool { return e.key != k })
 	for _, s := range found {
 		if now.Sub(s.at) > keepFor || slices.ContainsFunc(earlier, func(e *entry) bool { return e.tells(s) }) {
@@ -70,8 +70,8 @@ func (r *Recorder) noteMoments(k key, found []sighting, now time.Time) {
 	}
 }
 
-// tells reports whether an entry has a moment. An earlier leader's may have counted it without its name.
-func (e *entry) tells(s sighting) bool {
+// tells reports whether an entry has an event. An earlier leader's may have counted it without its name.
+func (e *entry) tells(s item) bool {
 	if e.counted[s.object.Name] {
 		return s.at.Sub(e.finished()) < rejoinWithin
 	}
@@ -79,7 +79,7 @@ func (e *entry) tells(s sighting) bool {
 }
 
 // add never counts an object twice, so after a restart it may count too few of those whose names were not kept.
-func (e *entry) add(found []sighting) {
+func (e *entry) add(found []item) {
 	for _, s := range found {
 		if s.object.Name != "" && !e.counted[s.object.Name] {
 			e.count(s)
@@ -88,7 +88,7 @@ func (e *entry) add(found []sighting) {
 	e.spec.ObjectCount = max(e.spec.ObjectCount, int32(len(e.counted)))
 }
 
-func (e *entry) count(s sighting) {
+func (e *entry) count(s item) {
 	e.counted[s.object.Name] = true
 	e.changed = e.changed || !lasts(e.entryType) || len(e.counted) > int(e.spec.ObjectCount)
 	if len(e.spec.Objects) < namesKept {
@@ -107,7 +107,8 @@ func (r *Recorder) endFaults(f *fleet.Fleet, now time.Time) {
 		}
 		for i, was := range e.spec.Objects {
 			o, t := &e.spec.Objects[i], r.troubles[was.Name]
-			if o.Troubled = t != nil && t.object.Troubled; t != nil {
+			o.Troubled = t != nil && t.object.Troubled
+			if t != nil {
 				o.ProviderError = cmp.Or(was.ProviderError, t.object.ProviderError)
 			}
 			e.changed = e.changed || *o != was
@@ -124,8 +125,8 @@ func (r *Recorder) endFaults(f *fleet.Fleet, now time.Time) {
 	}
 }
 
-// endUnsighted ends the storms and holds that no longer stand.
-func (r *Recorder) endUnsighted(standing sightings, f *fleet.Fleet, now time.Time) {
+// endUnlisted ends the storms and holds that no longer stand.
+func (r *Recorder) endUnlisted(standing listing, f *fleet.Fleet, now time.Time) {
 	for _, e := range slices.Concat(r.entries[v1alpha1.EntryStorm], r.entries[v1alpha1.EntryHold]) {
 		hold, warm := e.entryType == v1alpha1.EntryHold, r.started.Add(warmUp)
 		switch {

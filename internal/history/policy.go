@@ -63,7 +63,8 @@ func (r *Recorder) SeePolicy(p *v1alpha1.GuardPolicy, unwatched bool, now time.T
 	}
 
 	e := last
-	if flood := len(all) >= floodAfter && now.Sub(all[len(all)-floodAfter].finished()) < rejoinWithin; flood || last.spec.Times > 1 && now.Sub(last.finished()) < rejoinWithin {
+	flood := len(all) >= floodAfter && now.Sub(all[len(all)-floodAfter].finished()) < rejoinWithin
+	if flood || last.spec.Times > 1 && now.Sub(last.finished()) < rejoinWithin {
 		e.spec.Times, e.spec.Last, e.changed = e.spec.Times+1, stamp(when.Latest(at, last.finished())), true
 		managers = append(strings.Split(e.spec.User, ", "), managers...)
 		changes = append(slices.DeleteFunc(e.spec.Details, func(c string) bool { return slices.Contains(changes, c) }), changes...)

@@ -113,7 +113,8 @@ func (g group) objects(asked string) string {
 	for _, e := range g {
 		unnamed += e.ObjectCount - len(e.Objects)
 		for _, o := range e.Objects {
-			if names = append(names, o.Name); asked != "" && (o.Name == asked || o.Node == asked) {
+			names = append(names, o.Name)
+			if asked != "" && (o.Name == asked || o.Node == asked) {
 				first = []string{o.Name}
 			}
 		}

@@ -68,7 +68,8 @@ type entry struct {
 // NewRecorder goes on from the stored entries.
 func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 	r := &Recorder{entries: map[v1alpha1.EntryType][]*entry{}, troubles: map[string]*trouble{}, started: now}
-	for _, s := range slices.SortedFunc(slices.Values(stored), func(a, b v1alpha1.HistoryEntry) int { return a.Spec.Last.Compare(b.Spec.Last.Time) }) {
+	oldestFirst := func(a, b v1alpha1.HistoryEntry) int { return a.Spec.Last.Compare(b.Spec.Last.Time) }
+	for _, s := range slices.SortedFunc(slices.Values(stored), oldestFirst) {
 		e := &entry{name: s.Name, spec: *s.Spec.DeepCopy(), counted: map[string]bool{}, inherited: true, stored: true}
 		e.key = key{s.Spec.Type, s.Spec.Reason, s.Spec.Kind, strings.Join(s.Spec.Pools, ",")}
 		if e.entryType == v1alpha1.EntryStorm {
@@ -85,7 +86,7 @@ func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 	return r
 }
 
-// lasts reports whether entries of a type have an end. The others are of moments.
+// lasts reports whether entries of a type have an end. The others are of events.
 func lasts(t v1alpha1.EntryType) bool {
 	return t == v1alpha1.EntryFault || t == v1alpha1.EntryHold || t == v1alpha1.EntryStorm
 }
@@ -119,9 +120,10 @@ func (r *Recorder) begin(k key, at time.Time, message string) *entry {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", k, at.UnixNano()))
 	e := &entry{
 		key: k, name: fmt.Sprintf("%s-%s-%.4x", strings.ToLower(string(k.entryType)), at.UTC().Format("20060102-150405"), sum),
-		spec:    v1alpha1.HistoryEntrySpec{Type: k.entryType, Reason: k.reason, Kind: k.kind, Message: message, Began: stamp(at), Last: stamp(at), Times: 1},
+		spec:    v1alpha1.HistoryEntrySpec{Type: k.entryType, Reason: k.reason, Kind: k.kind, Message: message, Times: 1},
 		counted: map[string]bool{}, changed: true,
 	}
+	e.spec.Began, e.spec.Last = stamp(at), stamp(at)
 	r.entries[k.entryType] = append(r.entries[k.entryType], e)
 	return e
 }

@@ -15,17 +15,17 @@ import (
 	"github.com/machineguard/machineguard/internal/when"
 )
 
-// sighting is one object's part in an entry.
-type sighting struct {
+// item is one object's part in an entry.
+type item struct {
 	object        v1alpha1.EntryObject
 	pool, message string
 	at            time.Time
 }
 
-// sightings are all that one look at the fleet shows.
-type sightings map[key][]sighting
+// listing is all that one look at the fleet shows.
+type listing map[key][]item
 
-func (s sightings) addMachine(t v1alpha1.EntryType, one sighting) {
+func (s listing) addMachine(t v1alpha1.EntryType, one item) {
 	k := key{entryType: t, kind: fleet.KindMachine, where: one.pool}
 	s[k] = append(s[k], one)
 }
@@ -36,41 +36,42 @@ func (r *Recorder) See(f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 	gone := r.noteTroubles(f, holds, now)
 	troubles := slices.AppendSeq(gone, maps.Values(r.troubles))
 
-	lasting := sightings{}
-	r.sightFaults(lasting, f, troubles)
-	sightHolds(lasting, f, holds, now)
-	sightStorms(lasting, f)
-	lasting.each(func(k key, found []sighting) { r.noteStanding(k, found, now) })
+	lasting := listing{}
+	r.listFaults(lasting, f, troubles)
+	listHolds(lasting, f, holds, now)
+	listStorms(lasting, f)
+	lasting.each(func(k key, found []item) { r.noteStanding(k, found, now) })
 
-	moments := sightings{}
-	sightDeletions(moments, f, troubles)
-	r.sightReplacements(moments, f)
-	moments.each(func(k key, found []sighting) { r.noteMoments(k, found, now) })
+	events := listing{}
+	listDeletions(events, f, troubles)
+	r.listReplacements(events, f)
+	events.each(func(k key, found []item) { r.noteEvents(k, found, now) })
 
 	r.endFaults(f, now)
-	r.endUnsighted(lasting, f, now)
+	r.endUnlisted(lasting, f, now)
 }
 
-// each gives a key's sightings with the earliest first.
-func (s sightings) each(note func(key, []sighting)) {
+// each gives a key's items with the earliest first.
+func (s listing) each(note func(key, []item)) {
 	for k, found := range s {
-		slices.SortFunc(found, func(a, b sighting) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.object.Name, b.object.Name)) })
+		slices.SortFunc(found, func(a, b item) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.object.Name, b.object.Name)) })
 		note(k, found)
 	}
 }
 
-func (r *Recorder) sightFaults(into sightings, f *fleet.Fleet, troubles []*trouble) {
-	found := sightings{}
+func (r *Recorder) listFaults(into listing, f *fleet.Fleet, troubles []*trouble) {
+	found := listing{}
 	for _, t := range troubles {
 		if t.settled {
-			found.addMachine(v1alpha1.EntryFault, sighting{t.object, t.pool, t.symptom, t.since})
+			found.addMachine(v1alpha1.EntryFault, item{t.object, t.pool, t.symptom, t.since})
 		}
 	}
 	// A health check can delete a Failed Machine between two looks.
 	for repair := range f.Repairs.All() {
-		if spec := repair.Spec; repair.Counts() && repair.Status.Replacement == nil && spec.TroubleSince != nil && r.troubles[spec.Machine.Name] == nil {
+		spec := repair.Spec
+		if repair.Counts() && repair.Status.Replacement == nil && spec.TroubleSince != nil && r.troubles[spec.Machine.Name] == nil {
 			object := v1alpha1.EntryObject{Name: spec.Machine.Name, Node: spec.Node.Name, ProviderError: text.Clip(spec.ProviderError, errorBytes)}
-			found.addMachine(v1alpha1.EntryFault, sighting{object, spec.Pool.Name, "unhealthy", spec.TroubleSince.Time})
+			found.addMachine(v1alpha1.EntryFault, item{object, spec.Pool.Name, "unhealthy", spec.TroubleSince.Time})
 		}
 	}
 	for k, all := range found {
@@ -80,9 +81,9 @@ func (r *Recorder) sightFaults(into sightings, f *fleet.Fleet, troubles []*troub
 	}
 }
 
-func sightHolds(into sightings, f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
+func listHolds(into listing, f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 	for _, h := range holds {
-		s := sighting{object: v1alpha1.EntryObject{Name: h.Name}, message: h.Message, at: now}
+		s := item{object: v1alpha1.EntryObject{Name: h.Name}, message: h.Message, at: now}
 		switch m := f.Machines.Get(h.Name); {
 		case h.Kind == fleet.KindMachineSet:
 			s.pool = h.Name
@@ -96,14 +97,14 @@ func sightHolds(into sightings, f *fleet.Fleet, holds []v1alpha1.Hold, now time.
 	}
 }
 
-func sightStorms(into sightings, f *fleet.Fleet) {
+func listStorms(into listing, f *fleet.Fleet) {
 	for _, storm := range evidence.Storms(f) {
 		if !storm.Ended.IsZero() {
 			continue
 		}
 		k := key{entryType: v1alpha1.EntryStorm, kind: fleet.KindMachine, where: storm.Zone}
 		for instance := range storm.Members {
-			s := sighting{message: "it had " + text.Count(storm.Workers, "worker"), at: storm.Began}
+			s := item{message: "it had " + text.Count(storm.Workers, "worker"), at: storm.Began}
 			if m, _ := assess.ObjectsOf(f, instance); m != nil {
 				s.object, s.pool = objectOf(m), m.Set
 			}
@@ -112,8 +113,8 @@ func sightStorms(into sightings, f *fleet.Fleet) {
 	}
 }
 
-// sightDeletions leaves out those that a Repair tells, and those of Machines whose trouble came later.
-func sightDeletions(into sightings, f *fleet.Fleet, troubles []*trouble) {
+// listDeletions leaves out those that a Repair tells, and those of Machines whose trouble came later.
+func listDeletions(into listing, f *fleet.Fleet, troubles []*trouble) {
 	recorded := map[string]time.Time{}
 	for repair := range f.Repairs.All() {
 		if name := repair.Spec.Machine.Name; repair.Counts() {
@@ -124,13 +125,13 @@ func sightDeletions(into sightings, f *fleet.Fleet, troubles []*trouble) {
 		if t.settled && !t.deleted.Before(t.since) && recorded[t.object.Name].Before(t.since.Add(-settleTime)) {
 			object := t.object
 			object.Troubled = false
-			into.addMachine(v1alpha1.EntryDeletion, sighting{object, t.pool, t.symptom, t.deleted})
+			into.addMachine(v1alpha1.EntryDeletion, item{object, t.pool, t.symptom, t.deleted})
 		}
 	}
 }
 
-// sightReplacements finds the Machines that were made and joined during a fault that has cost their pool one.
-func (r *Recorder) sightReplacements(into sightings, f *fleet.Fleet) {
+// listReplacements finds the Machines that were made and joined during a fault that has cost their pool one.
+func (r *Recorder) listReplacements(into listing, f *fleet.Fleet) {
 	for _, fault := range r.entries[v1alpha1.EntryFault] {
 		set := f.Sets.Get(fault.where)
 		if !fault.standing() || set == nil || !lostAny(f, fault) {
@@ -138,7 +139,8 @@ func (r *Recorder) sightReplacements(into sightings, f *fleet.Fleet) {
 		}
 		for m := range f.MachinesOf(set.UID) {
 			if n := assess.LinkedNode(f, m); n != nil && m.Created.After(fault.spec.Began.Time) {
-				into.addMachine(v1alpha1.EntryReplacement, sighting{object: v1alpha1.EntryObject{Name: m.Name, Node: n.Name}, pool: set.Name, at: when.Latest(n.Created, m.Created)})
+				object := v1alpha1.EntryObject{Name: m.Name, Node: n.Name}
+				into.addMachine(v1alpha1.EntryReplacement, item{object: object, pool: set.Name, at: when.Latest(n.Created, m.Created)})
 			}
 		}
 	}

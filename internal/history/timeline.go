@@ -132,7 +132,8 @@ func withoutRecordedDeletions(events []Event, repairs []*fleet.Repair) (kept []E
 					return r.Spec.Machine.Name == o.Name && r.Counts() && r.At().After(e.Time.Add(-time.Minute)) && r.At().Before(e.Last.Add(time.Minute))
 				})
 			})
-			if e.ObjectCount -= listed - len(e.Objects); e.ObjectCount == 0 {
+			e.ObjectCount -= listed - len(e.Objects)
+			if e.ObjectCount == 0 {
 				continue
 			}
 		}
@@ -152,7 +153,8 @@ func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
 		subject.Kind, subject.Objects[0].Name = fleet.KindNode, s.Node.Name
 	}
 	action := subject
-	action.Type, action.Time, action.Last, action.Reason, action.Action, action.Outcome = EventAction, at, at, s.Reason, s.Action, r.Status.Outcome
+	action.Type, action.Time, action.Last = EventAction, at, at
+	action.Reason, action.Action, action.Outcome = s.Reason, s.Action, r.Status.Outcome
 	action.Message, action.Details = strings.Join(s.Evidence, "; "), distinct([]string{r.Status.Message})
 	action.Approval, action.Pods, action.Volumes, action.Replacement = s.Approval, s.Pods, s.Volumes, r.Status.Replacement
 	if !r.Counts() || s.TroubleSince == nil || slices.ContainsFunc(faults, func(f Event) bool {

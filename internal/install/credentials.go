@@ -15,6 +15,7 @@ func (in *inspection) checkOldRequest(ctx context.Context) {
 	request.SetAPIVersion("cloudcredential.openshift.io/v1")
 	request.SetKind("CredentialsRequest")
 	if in.client.Get(ctx, key, &request) == nil {
-		in.problem("CredentialsRequest %s can block OpenShift's upgrades if it fails: run manifests/remove-old-request.sh, and upgrade machineguard", key)
+		in.problem("CredentialsRequest %s can block OpenShift's upgrades if it fails: "+
+			"run manifests/remove-old-request.sh, and upgrade machineguard", key)
 	}
 }

@@ -86,19 +86,20 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	if o.Cloud != nil {
 		seen.Heard.Cloud = t.Cloud.Latest(needs.Cloud, o.Clock.Now())
 	}
-	gone := o.weigh(facts, t).Gone()
+	gone := decide.Weigh(facts, t.observed, o.Clock.Now()).Gone()
 	needs.UpgradeState = needs.UpgradeState && !gone
 	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen, o.Clock.Now())
 	if !gone && (!needs.CloudIfWorkload || o.Cloud == nil) {
 		needs.Workload = ""
 	}
-	t.noteLate(node, needs.Late)
+	t.noteLate(node, facts.Evidence().Late())
 	t.nextRead = o.read(ctx, facts, needs, t)
 	if needs.CloudIfWorkload && (needs.Workload == "" || seen.Workload.Empty()) {
 		needs.Cloud = evidence.Question{}
 	}
-	if subject := facts.Subject(); mayAsk {
-		t.nextAsk = o.Cloud.Ask(subject.Kind+"/"+subject.Name, &t.Cloud, needs.Cloud, needs.CloudFrom, o.weigh(facts, t).Life())
+	if mayAsk {
+		subject, life := facts.Subject(), decide.Weigh(facts, *seen, o.Clock.Now()).Life()
+		t.nextAsk = o.Cloud.Ask(subject.Kind+"/"+subject.Name, &t.Cloud, needs.Cloud, needs.CloudFrom, life)
 	}
 
 	now := o.Clock.Now()
@@ -109,10 +110,6 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 		seen.LostSince = time.Time{}
 	}
 	return *seen
-}
-
-func (o *Observer) weigh(facts decide.Facts, t *Tracker) *evidence.Case {
-	return facts.Weigh(t.observed.Heard, o.Clock.Now())
 }
 
 // noteLate also has a Lease read at once when it stops being late, since its Node may be alive after all.
@@ -143,7 +140,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 		}
 		next = t.settingsDue
 	}
-	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && o.weigh(facts, t).Life() == evidence.Alive {
+	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && decide.Weigh(facts, *seen, now).Life() == evidence.Alive {
 		if !now.Before(t.blockersDue) {
 			seen.Blockers, t.blockersDue = o.API.DrainBlockers(ctx, node.Name), now.Add(refresh)
 		}
@@ -151,7 +148,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
-		again, err = o.readWorkload(ctx, needs.Workload, node == nil, o.weigh(facts, t).Gone(), t)
+		again, err = o.readWorkload(ctx, needs.Workload, node == nil, decide.Weigh(facts, *seen, now).Gone(), t)
 		next = when.Earliest(next, again)
 	}
 	t.reads.Note(err, now)
@@ -159,7 +156,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 	if err != nil {
 		return t.reads.At
 	}
-	return when.Earliest(next, o.weigh(facts, t).LeaseDue())
+	return when.Earliest(next, decide.Weigh(facts, *seen, now).LeaseDue())
 }
 
 // readWorkload returns when to read it again. A deleted Node gets no new pods, so one that has none is left at that.
@@ -196,7 +193,7 @@ func (o *Observer) readSettings(ctx context.Context, needs decide.Needs, seen *d
 
 func (o *Observer) readLease(ctx context.Context, facts decide.Facts, t *Tracker) error {
 	_, node := facts.Objects()
-	due, owed := o.weigh(facts, t).LeaseDue(), t.leaseOwed
+	due, owed := decide.Weigh(facts, t.observed, o.Clock.Now()).LeaseDue(), t.leaseOwed
 	start := o.Clock.Now()
 	t.leaseOwed = false
 	if due.IsZero() || start.Before(due) && !owed {

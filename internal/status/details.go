@@ -83,23 +83,10 @@ func (s *Snapshot) nodeName(m *fleet.Machine) string {
 	return m.NodeRef
 }
 
-type listOf[L any] interface {
-	*L
-	client.ObjectList
-}
-
-func eachPage[L any, P listOf[L]](ctx context.Context, s *Snapshot, kind string, take func(P), options ...client.ListOption) {
-	for next := ""; ; {
-		page := P(new(L))
-		if err := s.source.Reader.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {
-			s.gaps.note(kind, err)
-			return
-		}
-		take(page)
-		if next = page.GetContinue(); next == "" {
-			return
-		}
-	}
+func eachPage[L any, P cluster.ListOf[L]](
+	ctx context.Context, s *Snapshot, kind string, take func(P), options ...client.ListOption,
+) {
+	s.gaps.note(kind, cluster.EachPage(ctx, s.source.Reader, take, options...))
 }
 
 // readPods takes a small cluster's pods in one page. In a large one it asks for those of each Node in trouble, which the
@@ -118,7 +105,8 @@ func (s *Snapshot) readPods(ctx context.Context, nodes map[string]bool) {
 	}
 	var first corev1.PodList
 	s.gaps.note(kindPod, s.source.Reader.List(ctx, &first, client.Limit(pageSize)))
-	if take(&first); first.Continue != "" {
+	take(&first)
+	if first.Continue != "" {
 		var reads errgroup.Group
 		reads.SetLimit(readsAtOnce)
 		selectors := []client.MatchingFields{{"status.phase": string(corev1.PodFailed)}}

@@ -63,12 +63,13 @@ func (b *builder) sayRefusal(m *fleet.Machine, f *Forecast) (said []remark, appr
 	if !r.Stands() {
 		return nil, ""
 	}
-	said = []remark{{key: r.Rule, text: fmt.Sprintf("machineguard refuses that deletion (%s): %s. Meanwhile it uses up 1 of the %d that the check allows to be unhealthy",
-		r.Rule, r.Why, b.checks[f.Check].Budget)}}
+	const refused = "machineguard refuses that deletion (%s): %s. Meanwhile it uses up 1 of the %d that the check allows to be unhealthy"
+	said = []remark{{key: r.Rule, text: fmt.Sprintf(refused, r.Rule, r.Why, b.checks[f.Check].Budget)}}
 	if r.Approve != "" && !due.After(b.time) {
 		return said, r.Approve
 	}
-	return append(said, remark{key: "overrule", text: "a person can go ahead with: " + b.oc("delete", "machine.machine.openshift.io/"+m.Name)}), ""
+	byHand := b.oc("delete", "machine.machine.openshift.io/"+m.Name)
+	return append(said, remark{key: "overrule", text: "a person can go ahead with: " + byHand}), ""
 }
 
 func (b *builder) sayForecast(f *Forecast) remark {

@@ -146,7 +146,8 @@ func (b *builder) summarize(group []symptom, remarksOf func(symptom) []remark, l
 				l = &line{remark: r, of: s.name()}
 				byKey[r.key], merged = l, append(merged, l)
 			}
-			if l.count, l.differs = l.count+1, l.differs || r.text != l.text; r.at.Before(l.at) {
+			l.count, l.differs = l.count+1, l.differs || r.text != l.text
+			if r.at.Before(l.at) {
 				l.remark, l.of = r, s.name()
 			}
 		}

@@ -28,7 +28,7 @@ const (
 func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	n := assess.LinkedNode(b.fleet, m)
 	var main symptom
-	zone, inOutage := assess.OutageOf(b.fleet, m, evidence.StormZones(b.fleet))
+	zone, inOutage := assess.OutageOf(b.fleet, m, evidence.InStorm)
 	switch {
 	case inOutage && (n != nil || b.nodeGone(m.NodeRef)):
 		main = b.outage(m, n, zone)
@@ -38,13 +38,14 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		main = b.failure(m, n)
 	case m.Stopped():
 		main = symptom{cause: InstanceStopped, command: b.describeMachine(m.Name)}.saying(sayState(m)).saying(b.sayNode(m, n)...)
-		if main.next = []remark{fact("it stays stopped until someone starts it in the cloud")}; assess.Serves(b.fleet, m) {
+		main.next = []remark{fact("it stays stopped until someone starts it in the cloud")}
+		if assess.Serves(b.fleet, m) {
 			main.next = []remark{fact("its Node is Ready, so it has only just stopped, or the provider's word is out of date")}
 		}
 	case m.NodeRef == "" && n == nil:
 		main = b.joining(m)
 	case n != nil:
-		main = b.ailment(n, m)
+		main = b.nodeSymptom(n, m)
 	case b.nodeGone(m.NodeRef) && len(b.requests[m.NodeRef]) > 0:
 		main = b.awaitingApproval(b.requests[m.NodeRef]).saying(b.sayNode(m, n)...)
 	case b.nodeGone(m.NodeRef):
@@ -53,7 +54,7 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	}
 	if c := b.machineWords[m.Name].lookup; c != nil && !m.Failed() {
 		found = append(found, symptom{cause: ProviderBlind, command: b.providerLog()}.saying(remark{
-			key: gist(c.Message, m.Name), text: "InstanceExists=Unknown " + b.since(c.LastTransitionTime.Time) + ": " + quote(c.Message),
+			key: withoutIDs(c.Message, m.Name), text: "InstanceExists=Unknown " + b.since(c.LastTransitionTime.Time) + ": " + quote(c.Message),
 		}))
 		if slices.Contains([]Cause{Provisioning, NotJoining, NotReconciled, Deleting, DeletionStuck}, main.cause) {
 			main = symptom{} // It is only the effect.
@@ -100,7 +101,7 @@ func sayError(m *fleet.Machine) remark {
 	if m.Error == "" {
 		return fact("the provider gave no error")
 	}
-	return remark{key: gist(m.Error, m.Name), text: "the provider says " + quote(m.Error)}
+	return remark{key: withoutIDs(m.Error, m.Name), text: "the provider says " + quote(m.Error)}
 }
 
 func (b *builder) failure(m *fleet.Machine, n *fleet.Node) symptom {
@@ -142,7 +143,8 @@ func (b *builder) joining(m *fleet.Machine) symptom {
 		s.cause = NotReconciled
 		s = s.saying(fact("it lacks the label " + machinev1.MachineClusterIDLabel + " or a providerSpec"))
 	case refusal != nil || m.Error != "" || m.Errored():
-		if s.cause = CreateError; refusal != nil {
+		s.cause = CreateError
+		if refusal != nil {
 			s = s.saying(b.sayEvent(refusal))
 		} else if m.Error != "" {
 			s = s.saying(sayError(m))

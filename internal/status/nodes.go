@@ -38,12 +38,13 @@ func (b *builder) sayReady(n *fleet.Node) []remark {
 	if n.Ready().Status == corev1.ConditionTrue {
 		return nil
 	}
-	r := remark{key: string(c.Status), at: n.Ready().Since, text: "Node " + n.Name + " has been Ready=" + string(c.Status) + " " + b.since(n.Ready().Since)}
+	r := remark{key: string(c.Status), at: n.Ready().Since}
+	r.text = "Node " + n.Name + " has been Ready=" + string(c.Status) + " " + b.since(r.at)
 	switch c.Status {
 	case "":
 		r.text = "Node " + n.Name + " has never reported whether it is Ready"
 	case corev1.ConditionFalse:
-		r.key, r.text = c.Reason+gist(c.Message, n.Name), r.text+"; the kubelet says "+sayReason(c)
+		r.key, r.text = c.Reason+withoutIDs(c.Message, n.Name), r.text+"; the kubelet says "+sayReason(c)
 	}
 	said := []remark{r}
 	if n.ShutDown {
@@ -62,8 +63,8 @@ func sayReason(c corev1.NodeCondition) string {
 	return c.Reason + ": " + quote(c.Message)
 }
 
-// ailment explains the Node of a Machine that has no fault of its own. It is the zero symptom if all is well.
-func (b *builder) ailment(n *fleet.Node, m *fleet.Machine) symptom {
+// nodeSymptom explains the Node of a Machine that has no fault of its own. It is the zero symptom if all is well.
+func (b *builder) nodeSymptom(n *fleet.Node, m *fleet.Machine) symptom {
 	s := symptom{command: describeNode(n.Name)}.saying(b.sayReady(n)...)
 	words := b.nodeWords[n.Name]
 	for _, c := range words.pressures {
@@ -73,7 +74,7 @@ func (b *builder) ailment(n *fleet.Node, m *fleet.Machine) symptom {
 		s = s.saying(fact("it still has the taint " + words.taint))
 	}
 	if words.degraded != "" {
-		s = s.saying(remark{key: gist(words.degraded, n.Name), text: "its machine config is " + words.degraded})
+		s = s.saying(remark{key: withoutIDs(words.degraded, n.Name), text: "its machine config is " + words.degraded})
 	}
 	if stock := assess.ForecastOf(b.fleet, m); stock.Unhealthy != "" && len(s.facts) == 0 && m.NodeRef == n.Name {
 		s = s.saying(fact("MachineHealthCheck " + stock.Check + " counts it as unhealthy: " + stock.Unhealthy))
@@ -117,7 +118,8 @@ func (b *builder) sayPending(requests []certificatesv1.CertificateSigningRequest
 }
 
 func (b *builder) awaitingApproval(requests []certificatesv1.CertificateSigningRequest) symptom {
-	return symptom{cause: PendingCSR, command: command("oc", "adm", "certificate", "approve", requests[0].Name)}.saying(fact(b.sayPending(requests)),
+	return symptom{cause: PendingCSR, command: command("oc", "adm", "certificate", "approve", requests[0].Name)}.saying(
+		fact(b.sayPending(requests)),
 		fact("approve it only if the instance is yours; machine-approver's log says why it was not approved"))
 }
 
@@ -180,7 +182,8 @@ func (b *builder) stuckOn(node string) (stuck, freed []remark) {
 	if len(parts) == 0 {
 		return nil, nil
 	}
-	frees := "what is stuck is freed when the Node returns or is deleted, or by the taint " + corev1.TaintNodeOutOfService + ", which is safe only once the instance is off"
+	frees := "what is stuck is freed when the Node returns or is deleted, or by the taint " + corev1.TaintNodeOutOfService +
+		", which is safe only once the instance is off"
 	if gone {
 		frees = "Kubernetes removes a deleted Node's pods within 2m, and detaches their volumes 6m later unless forced detach is off; " +
 			"if the instance is off, deleting a VolumeAttachment frees its volume sooner"

@@ -99,7 +99,8 @@ func (r Report) lacks(kind string) bool {
 
 func (p *page) incident(in Incident, inFull bool) {
 	p.line("")
-	if p.wrap(strings.ToUpper(string(in.Severity))+" ", in.Headline); !inFull {
+	p.wrap(strings.ToUpper(string(in.Severity))+" ", in.Headline)
+	if !inFull {
 		p.line("  --all shows more")
 		return
 	}

@@ -143,7 +143,8 @@ type nodeWords struct {
 const taintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 
 func wordsOfNode(n *corev1.Node) (words nodeWords) {
-	pressures := []corev1.NodeConditionType{corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}
+	pressures := []corev1.NodeConditionType{corev1.NodeDiskPressure, corev1.NodeMemoryPressure,
+		corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
 			words.ready = c

@@ -61,13 +61,13 @@ type Pool struct {
 
 // Trouble is the verdict on one object.
 type Trouble struct {
-	Kind    string        `json:"kind"`
-	Name    string        `json:"name"`
-	Pool    string        `json:"pool,omitempty"`
-	Phase   string        `json:"phase,omitempty"`
-	State   decide.State  `json:"state"`
-	Reason  decide.Reason `json:"reason"`
-	Message string        `json:"message"`
+	Kind    string              `json:"kind"`
+	Name    string              `json:"name"`
+	Pool    string              `json:"pool,omitempty"`
+	Phase   string              `json:"phase,omitempty"`
+	State   decide.VerdictState `json:"state"`
+	Reason  decide.Reason       `json:"reason"`
+	Message string              `json:"message"`
 	// Action is what is due, or would be but for Observe mode.
 	Action v1alpha1.RepairAction `json:"action,omitempty"`
 	// Until is when the wait or hold ends by itself.
@@ -111,7 +111,8 @@ type builder struct {
 
 // Report decides and diagnoses. With all set, it cuts no list short and merges no lines.
 func (s *Snapshot) Report(installation install.Report, all bool) Report {
-	b := &builder{Snapshot: s, time: s.now().UTC().Truncate(time.Second), all: all, checks: map[string]assess.Budget{}, byObject: map[[2]string]Trouble{}}
+	b := &builder{Snapshot: s, time: s.now().UTC().Truncate(time.Second), all: all}
+	b.checks, b.byObject = map[string]assess.Budget{}, map[[2]string]Trouble{}
 	switch {
 	case installation.Summary == install.NotInstalled:
 		b.idle = "is not installed"
@@ -120,7 +121,8 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	}
 	// Files do not show the webhooks. A leader that writes observedGeneration is of a version that has this one.
 	policy := s.fleet.Policy()
-	b.guarding = installation.GuardsDeletes || s.source.Files && installation.Leader != "" && policy != nil && policy.Status.ObservedGeneration > 0
+	b.guarding = installation.GuardsDeletes ||
+		s.source.Files && installation.Leader != "" && policy != nil && policy.Status.ObservedGeneration > 0
 	for _, h := range s.fleet.Checks.Sorted() {
 		b.checks[h.Name] = assess.BudgetOf(s.fleet, h)
 		if b.checks[h.Name].State == "Unreadable" {
@@ -181,7 +183,8 @@ func (b *builder) addTables(r *Report, machines []*fleet.Machine) {
 			r.Findings = append(r.Findings, finding)
 		}
 	}
-	r.Waivers = slices.DeleteFunc(policies.Waivers(admit.Rules(b.fleet)), func(w policies.Waiver) bool { return !shown[[2]string{fleet.KindHealthCheck, w.HealthCheck}] })
+	outOfScope := func(w policies.Waiver) bool { return !shown[[2]string{fleet.KindHealthCheck, w.HealthCheck}] }
+	r.Waivers = slices.DeleteFunc(policies.Waivers(admit.Rules(b.fleet)), outOfScope)
 }
 
 func (b *builder) pool(s *fleet.MachineSet) Pool {

@@ -63,7 +63,7 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 	_ = reads.Wait() // Each error is a gap.
 	for _, sub := range s.subjects {
 		_, node := sub.facts.Objects()
-		if !sub.facts.Weigh(sub.observed.Heard, s.now()).LeaseMatters() {
+		if !decide.Weigh(sub.facts, sub.observed, s.now()).LeaseMatters() {
 			continue
 		}
 		if s.source.Files {
@@ -78,13 +78,15 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 func (s *Snapshot) renewedSinceDown(ctx context.Context, n *fleet.Node) bool {
 	var lease coordinationv1.Lease
 	err := s.source.Reader.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: n.Name}, &lease)
-	return err == nil && lease.Spec.RenewTime != nil && lease.Spec.RenewTime.After(n.Ready().Since) && s.now().Sub(lease.Spec.RenewTime.Time) < time.Minute
+	renewed := lease.Spec.RenewTime
+	return err == nil && renewed != nil && renewed.After(n.Ready().Since) && s.now().Sub(renewed.Time) < time.Minute
 }
 
 // leaseSeen is what two reads, a lease window apart, would have shown.
 func leaseSeen(n *fleet.Node, renewed bool, now time.Time) (reads evidence.LeaseReads) {
 	before, version := now.Add(-evidence.LeaseWindow), ""
-	if reads.Add(n, version, before, before); renewed {
+	reads.Add(n, version, before, before)
+	if renewed {
 		version = "renewed"
 	}
 	reads.Add(n, version, now, now)

@@ -68,7 +68,8 @@ func (b *builder) symptoms() []symptom {
 func (b *builder) unexplained(known []symptom) (found []symptom) {
 	explained := map[[2]string]bool{}
 	for _, s := range known {
-		if explained[[2]string{fleet.KindNode, s.node}] = true; s.machine != nil {
+		explained[[2]string{fleet.KindNode, s.node}] = true
+		if s.machine != nil {
 			explained[[2]string{fleet.KindMachine, s.machine.Name}] = true
 		}
 	}
@@ -97,7 +98,8 @@ func (b *builder) clusterSymptoms() (found []symptom) {
 			saying(fact("it has no ready pod")))
 	}
 	for _, name := range b.undecodable {
-		found = append(found, symptom{cause: UndecodableMHC, object: "MachineHealthCheck " + name, command: b.oc("edit", "machinehealthcheck.machine.openshift.io/"+name)})
+		edit := b.oc("edit", "machinehealthcheck.machine.openshift.io/"+name)
+		found = append(found, symptom{cause: UndecodableMHC, object: "MachineHealthCheck " + name, command: edit})
 	}
 	for _, set := range b.fleet.Sets.Sorted() {
 		if lacking := b.lacking(set); lacking > 0 && b.scope.has("", set.Name, "") {

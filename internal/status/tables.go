@@ -38,7 +38,8 @@ func (p *page) tables(r Report) {
 		{text.Count(len(r.Waivers), "waiver"), func() { p.waivers(r.Waivers) }},
 	} {
 		before := len(p.lines)
-		if section.print(); !inFull && len(p.lines) > max(before, screenRows-1) {
+		section.print()
+		if !inFull && len(p.lines) > max(before, screenRows-1) {
 			p.lines, omitted = p.lines[:before], append(omitted, section.name)
 		}
 	}
@@ -123,7 +124,8 @@ func (p *page) findings(findings []v1alpha1.ScanFinding, inFull bool) {
 	p.line("")
 	shown := p.limit(3, len(findings))
 	for _, f := range findings[:shown] {
-		if p.line("Finding: %s %s: %s (%s)", f.Kind, f.Name, f.Rule, f.Action); inFull {
+		p.line("Finding: %s %s: %s (%s)", f.Kind, f.Name, f.Rule, f.Action)
+		if inFull {
 			p.wrap("    ", strings.TrimPrefix(f.Field+": "+f.Message, ": "))
 		}
 	}
@@ -149,8 +151,8 @@ func (p *page) repairs(r Report) {
 		if a, err := action.Named(repair.Spec.Action); err == nil {
 			target = a.Target(repair.Spec).Name
 		}
-		if landed := repair.Status.Replacement; landed != nil {
-			replacement = strings.TrimSpace(landed.Name + " " + string(landed.Result))
+		if found := repair.Status.Replacement; found != nil {
+			replacement = strings.TrimSpace(found.Name + " " + string(found.Result))
 		}
 		rows = append(rows, []string{
 			text.Time(repair.Time), string(repair.Spec.Action), target, repair.Spec.Reason, string(repair.Status.Outcome), replacement,

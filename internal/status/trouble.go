@@ -12,7 +12,9 @@ import (
 )
 
 // controllerOnly are the holds that rest on what only the running controller knows: the cloud's answer, or its own errors.
-var controllerOnly = []decide.Reason{decide.InstanceExists, decide.InstanceUnknown, decide.ActionFailed, decide.ReadFailed, decide.WatchStalled, decide.ReleaseNotPermitted}
+var controllerOnly = []decide.Reason{
+	decide.InstanceExists, decide.InstanceUnknown, decide.ActionFailed, decide.ReadFailed, decide.WatchStalled, decide.ReleaseNotPermitted,
+}
 
 func (b *builder) troubles(pools []Pool) []Trouble {
 	found := []Trouble{}
@@ -33,9 +35,9 @@ func (b *builder) troubles(pools []Pool) []Trouble {
 			found = append(found, t)
 		}
 	}
-	order := []decide.State{decide.Held, decide.Due, decide.Waiting}
+	order := []decide.VerdictState{decide.Held, decide.Due, decide.Waiting}
 	slices.SortFunc(found, func(x, y Trouble) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, x.State), slices.Index(order, y.State)), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind, y.Kind))
+		return cmp.Or(slices.Index(order, x.State)-slices.Index(order, y.State), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind, y.Kind))
 	})
 	return found
 }
@@ -47,7 +49,7 @@ func (b *builder) trouble(s *subject) Trouble {
 		return t
 	}
 	m, n := s.facts.Objects()
-	if s.facts.Weigh(observed.Heard, b.now()).Life() == evidence.Unconfirmed && t.Reason == decide.Confirming {
+	if decide.Weigh(s.facts, observed, b.now()).Life() == evidence.Unconfirmed && t.Reason == decide.Confirming {
 		observed.Heard.Lease = leaseSeen(n, false, b.now())
 		if ifDown := verdictOn(s.facts, observed, b.now()); ifDown.State != "" {
 			t.IfDown = &ifDown
@@ -70,8 +72,9 @@ func (b *builder) trouble(s *subject) Trouble {
 
 func verdictOn(facts decide.Facts, observed decide.Observation, now time.Time) Trouble {
 	v := facts.Decide(observed, now)
-	t := Trouble{Kind: facts.Subject().Kind, Name: facts.Subject().Name, State: v.State, Reason: v.Reason, Message: v.Message, Until: v.Until.UTC().Truncate(time.Second)}
-	if t.Approve = v.Approve; v.Repair != nil {
+	t := Trouble{Kind: facts.Subject().Kind, Name: facts.Subject().Name, State: v.State, Reason: v.Reason, Message: v.Message}
+	t.Until, t.Approve = v.Until.UTC().Truncate(time.Second), v.Approve
+	if v.Repair != nil {
 		t.Action = v.Repair.Action
 	}
 	return t
@@ -89,12 +92,14 @@ func (b *builder) noteMissingRecheck(t *Trouble, facts decide.MachineFacts, obse
 		why = "no recheck is being sent"
 	}
 	t.recheck = true
-	t.Notes = append(t.Notes, why+", and only that keeps the provider from saying whether the instance is gone; unasked, it may not look for an hour")
+	t.Notes = append(t.Notes, why+", and only that keeps the provider from saying whether the instance is gone; "+
+		"unasked, it may not look for an hour")
 }
 
 func (t Trouble) heldBy(h *v1alpha1.Hold) Trouble {
 	t.State, t.Reason, t.Message, t.Action, t.Until = decide.Held, decide.Reason(h.Reason), h.Message, "", time.Time{}
-	if t.Approve = ""; h.Until != nil {
+	t.Approve = ""
+	if h.Until != nil {
 		t.Until = h.Until.UTC()
 	}
 	return t

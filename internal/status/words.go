@@ -46,13 +46,14 @@ func (b *builder) when(t time.Time) string {
 
 // sayEvent gives the time too, since the error may have passed.
 func (b *builder) sayEvent(e *corev1.Event) remark {
-	return remark{key: e.Reason + gist(e.Message, e.InvolvedObject.Name), text: "Event " + e.Reason + ", " + span(b.time.Sub(lastSeen(e))) + " ago: " + quote(e.Message)}
+	said := "Event " + e.Reason + ", " + span(b.time.Sub(lastSeen(e))) + " ago: " + quote(e.Message)
+	return remark{key: e.Reason + withoutIDs(e.Message, e.InvolvedObject.Name), text: said}
 }
 
 var identifier = regexp.MustCompile(`[[:alnum:]-]*[0-9][[:alnum:]-]*`)
 
-// gist is what two objects' errors share if they have one cause: it leaves out names, ids and addresses.
-func gist(message, name string) string {
+// withoutIDs is what two objects' errors share if they have one cause: it leaves out names, ids and addresses.
+func withoutIDs(message, name string) string {
 	return identifier.ReplaceAllString(strings.ReplaceAll(message, name, ""), "")
 }
 
@@ -62,7 +63,8 @@ var plainWord = regexp.MustCompile(`^[[:alnum:]_./:=,@-]+$`)
 func command(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
+		quoted[i] = word
+		if !plainWord.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -67,7 +67,8 @@ func (r *renewals) late(f *fleet.Fleet, now time.Time) map[string]fleet.LateLeas
 			continue
 		}
 		// The cloud is asked about an unreachable Node in any case.
-		if n := f.Nodes.Get(name); n != nil && f.MachineOf(n) != nil && (f.Late(name) == last.LateLease || n.Unreachable() || r.budget.AllowN(now, 1)) {
+		n := f.Nodes.Get(name)
+		if n != nil && f.MachineOf(n) != nil && (f.Late(name) == last.LateLease || n.Unreachable() || r.budget.AllowN(now, 1)) {
 			late[name] = last.LateLease
 		}
 	}
@@ -108,8 +109,7 @@ func (w *Watcher) listLeases(ctx context.Context) ([]coordinationv1.Lease, error
 	ctx, cancel := context.WithTimeout(ctx, leaseListTimeout)
 	defer cancel()
 	var list coordinationv1.LeaseList
-	if err := w.client.List(ctx, &list, &client.ListOptions{Namespace: corev1.NamespaceNodeLease, Raw: &metav1.ListOptions{ResourceVersion: "0"}}); err != nil {
-		return nil, err
-	}
-	return list.Items, nil
+	cached := &client.ListOptions{Namespace: corev1.NamespaceNodeLease, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	err := w.client.List(ctx, &list, cached)
+	return list.Items, err
 }

@@ -71,18 +71,14 @@ func (w *Watcher) awaitNodeCheckCRD(ctx context.Context) (installed bool, err er
 		return false, err
 	}
 	defer crds.Stop()
-	select {
-	case <-ctx.Done():
+	event, open := <-crds.ResultChan()
+	switch {
+	case ctx.Err() != nil:
 		return false, nil
-	case event, open := <-crds.ResultChan():
-		switch {
-		case ctx.Err() != nil:
-			return false, nil
-		case !open:
-			return false, errEndedEarly
-		case event.Type == apiwatch.Error:
-			return false, apierrors.FromObject(event.Object)
-		}
-		return true, nil
+	case !open:
+		return false, errEndedEarly
+	case event.Type == apiwatch.Error:
+		return false, apierrors.FromObject(event.Object)
 	}
+	return true, nil
 }

@@ -41,7 +41,6 @@ type source[O client.Object, T fleet.Fact] struct {
 	// optional marks a kind that most clusters lack, and that a reader need not be allowed to list.
 	optional bool
 	newList  func() client.ObjectList
-	newItem  func() O
 	extract  func(O) T
 	table    func(*fleet.Fleet) *fleet.Table[T]
 }
@@ -58,24 +57,22 @@ func untypedList(kind schema.GroupVersionKind) client.ObjectList {
 	return list
 }
 
-func empty[O any]() *O { return new(O) }
-
 var repairs = source[*v1alpha1.Repair, *fleet.Repair]{
 	kind: v1alpha1.GroupVersion.WithKind(fleet.KindRepair), namespaced: true, ours: true, extract: fleet.NewRepair,
-	newList: func() client.ObjectList { return &v1alpha1.RepairList{} }, newItem: empty[v1alpha1.Repair],
-	table: func(f *fleet.Fleet) *fleet.Table[*fleet.Repair] { return &f.Repairs },
+	newList: func() client.ObjectList { return &v1alpha1.RepairList{} },
+	table:   func(f *fleet.Fleet) *fleet.Table[*fleet.Repair] { return &f.Repairs },
 }
 
 var kinds = []kind{
 	source[*machinev1.Machine, *fleet.Machine]{
 		kind: machinev1.GroupVersion.WithKind(fleet.KindMachine), namespaced: true, extract: fleet.NewMachine,
-		newList: func() client.ObjectList { return &machinev1.MachineList{} }, newItem: empty[machinev1.Machine],
-		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Machine] { return &f.Machines },
+		newList: func() client.ObjectList { return &machinev1.MachineList{} },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.Machine] { return &f.Machines },
 	},
 	source[*machinev1.MachineSet, *fleet.MachineSet]{
 		kind: machinev1.GroupVersion.WithKind(fleet.KindMachineSet), namespaced: true, extract: fleet.NewMachineSet,
-		newList: func() client.ObjectList { return &machinev1.MachineSetList{} }, newItem: empty[machinev1.MachineSet],
-		table: func(f *fleet.Fleet) *fleet.Table[*fleet.MachineSet] { return &f.Sets },
+		newList: func() client.ObjectList { return &machinev1.MachineSetList{} },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.MachineSet] { return &f.Sets },
 	},
 	source[*unstructured.Unstructured, *fleet.HealthCheck]{
 		kind: machinev1.GroupVersion.WithKind(fleet.KindHealthCheck), namespaced: true, extract: fleet.NewHealthCheck,
@@ -84,18 +81,18 @@ var kinds = []kind{
 	},
 	source[*corev1.Node, *fleet.Node]{
 		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindNode), extract: fleet.NewNode,
-		newList: func() client.ObjectList { return &corev1.NodeList{} }, newItem: empty[corev1.Node],
-		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Node] { return &f.Nodes },
+		newList: func() client.ObjectList { return &corev1.NodeList{} },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.Node] { return &f.Nodes },
 	},
 	source[*v1alpha1.GuardPolicy, *fleet.Policy]{
 		kind: v1alpha1.GroupVersion.WithKind(fleet.KindPolicy), ours: true, extract: fleet.NewPolicy,
-		newList: func() client.ObjectList { return &v1alpha1.GuardPolicyList{} }, newItem: empty[v1alpha1.GuardPolicy],
-		table: func(f *fleet.Fleet) *fleet.Table[*fleet.Policy] { return &f.Policies },
+		newList: func() client.ObjectList { return &v1alpha1.GuardPolicyList{} },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.Policy] { return &f.Policies },
 	},
 	source[*corev1.ConfigMap, *fleet.StoredState]{
 		kind: corev1.SchemeGroupVersion.WithKind(fleet.KindState), namespaced: true, only: fleet.StateName, ours: true, extract: evidence.ReadState,
-		newList: func() client.ObjectList { return &corev1.ConfigMapList{} }, newItem: empty[corev1.ConfigMap],
-		table: func(f *fleet.Fleet) *fleet.Table[*fleet.StoredState] { return &f.States },
+		newList: func() client.ObjectList { return &corev1.ConfigMapList{} },
+		table:   func(f *fleet.Fleet) *fleet.Table[*fleet.StoredState] { return &f.States },
 	},
 	repairs,
 }
@@ -119,10 +116,8 @@ func ListRepairs(ctx context.Context, c client.Reader, namespace string) (fleet.
 func (s source[O, T]) load(ctx context.Context, c client.Reader, namespace string, into *fleet.Fleet) error {
 	listing, err := s.list(ctx, c, namespace)
 	// Whoever could read the fleet before there was a State still can.
-	if s.ours && meta.IsNoMatchError(err) || s.only != "" && apierrors.IsForbidden(err) {
-		return nil
-	}
-	if s.optional && (notInstalled(err) || apierrors.IsForbidden(err)) {
+	mayBeForbidden := s.only != "" || s.optional
+	if s.ours && meta.IsNoMatchError(err) || s.optional && notInstalled(err) || mayBeForbidden && apierrors.IsForbidden(err) {
 		return nil
 	}
 	if err == nil {
@@ -146,7 +141,8 @@ func (s source[O, T]) list(ctx context.Context, c client.Reader, namespace strin
 			}
 			return nil
 		})
-		if next, listing.Version = page.GetContinue(), page.GetResourceVersion(); next == "" || err != nil {
+		next, listing.Version = page.GetContinue(), page.GetResourceVersion()
+		if next == "" || err != nil {
 			return listing, err
 		}
 	}
@@ -171,8 +167,8 @@ func (s source[O, T]) read(object client.Object) (row T, bad *fleet.Unreadable) 
 	if !ok {
 		// Through JSON, because the converter of untyped objects lets a number that is too large wrap round.
 		raw, err := kjson.Marshal(object)
-		if typed = s.newItem(); err == nil {
-			err = kjson.Unmarshal(raw, typed)
+		if err == nil {
+			err = kjson.Unmarshal(raw, &typed)
 		}
 		if err != nil {
 			return row, &fleet.Unreadable{Ref: fleet.Ref{Kind: s.kind.Kind, Meta: fleet.MetaOf(object)}, Why: text.Error(err)}

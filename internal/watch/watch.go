@@ -163,26 +163,22 @@ func (m *mirror[O, T]) watchOnce(ctx context.Context) error {
 		return err
 	}
 	defer w.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return errOverdue
-		case event, open := <-w.ResultChan():
-			switch {
-			case ctx.Err() != nil:
-				return errOverdue
-			case open && event.Type == apiwatch.Error:
-				return apierrors.FromObject(event.Object)
-			case open:
-				m.apply(event.Type, event.Object.(client.Object))
-			case time.Since(start) < length-time.Second:
-				return errEndedEarly
-			default:
-				m.setFailures(0)
-				return nil
-			}
+	for event := range w.ResultChan() {
+		if event.Type == apiwatch.Error && ctx.Err() == nil {
+			return apierrors.FromObject(event.Object)
+		}
+		if object, ok := event.Object.(client.Object); ok {
+			m.apply(event.Type, object)
 		}
 	}
+	switch {
+	case ctx.Err() != nil:
+		return errOverdue
+	case time.Since(start) < length-time.Second:
+		return errEndedEarly
+	}
+	m.setFailures(0)
+	return nil
 }
 
 func (m *mirror[O, T]) apply(change apiwatch.EventType, object client.Object) {

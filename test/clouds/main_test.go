@@ -42,7 +42,7 @@ func writeSecret(t *testing.T, dir, key, content string) string {
 	return dir
 }
 
-func lookupIs(t *testing.T, r cloud.Reader, providerID string, state cloud.State, detail string) (cloud.Instance, error) {
+func lookupIs(t *testing.T, r cloud.Reader, providerID string, state cloud.InstanceState, detail string) (cloud.Instance, error) {
 	got, err := r.Lookup(t.Context(), cloud.Ref{ProviderID: providerID})
 	if err == nil && (got.State != state || !strings.Contains(got.Detail, detail)) {
 		err = fmt.Errorf("got %+v, want %s with %q", got, state, detail)
@@ -50,14 +50,14 @@ func lookupIs(t *testing.T, r cloud.Reader, providerID string, state cloud.State
 	return got, err
 }
 
-func expect(t *testing.T, r cloud.Reader, providerID string, state cloud.State, detail string) cloud.Instance {
+func expect(t *testing.T, r cloud.Reader, providerID string, state cloud.InstanceState, detail string) cloud.Instance {
 	t.Helper()
 	got, err := lookupIs(t, r, providerID, state, detail)
 	sandbox.Must(t, err)
 	return got
 }
 
-func await(t *testing.T, r cloud.Reader, providerID string, state cloud.State, detail string) {
+func await(t *testing.T, r cloud.Reader, providerID string, state cloud.InstanceState, detail string) {
 	t.Helper()
 	sandbox.Eventually(t, "the cloud to say "+detail, func() error {
 		_, err := lookupIs(t, r, providerID, state, detail)

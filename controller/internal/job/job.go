@@ -24,8 +24,8 @@ type Job struct {
 
 	mu    sync.Mutex
 	woken []string
-	// notify tells the Runner that there are woken keys.
-	notify func()
+	// wakes tells the Runner that there are woken keys. It is nil without one.
+	wakes chan struct{}
 }
 
 // SweepPause is the least time from a sweep of so many keys to the next. It merges bursts of changes, and bounds the
@@ -39,8 +39,9 @@ func (j *Job) Wake(key string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.woken = append(j.woken, key)
-	if j.notify != nil {
-		j.notify()
+	select {
+	case j.wakes <- struct{}{}:
+	default:
 	}
 }
 

@@ -38,15 +38,9 @@ func (r Runner) Add(j *Job) error {
 	if err != nil {
 		return err
 	}
-	woken := make(chan struct{}, 1)
-	j.notify = func() {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	}
+	j.wakes = make(chan struct{}, 1)
 	return c.Watch(source.TypedFunc[string](func(ctx context.Context, q queue) error {
-		go r.feed(ctx, q, woken, j.TakeWoken, func(int) time.Duration { return 0 })
+		go r.feed(ctx, q, j.wakes, j.TakeWoken, func(int) time.Duration { return 0 })
 		if j.Sweep != nil {
 			go r.feed(ctx, q, r.View.Changes(), j.Sweep, SweepPause)
 		}

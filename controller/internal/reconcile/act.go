@@ -65,9 +65,9 @@ func (r *reconciler[F]) carryOut(ctx context.Context, facts F, t *tracked, v dec
 		v, err = r.repair(ctx, facts, t)
 	case len(v.Annotations) > 0:
 		// A recheck can do harm, and a watch that has just stalled would hide a change to Observe.
-		v, err = r.amend(ctx, r.source.Reread, facts, t)
+		v, err = r.amend(ctx, r.rereadAll, facts, t)
 	default:
-		v, err = r.amend(ctx, r.source.RereadNode, facts, t)
+		v, err = r.amend(ctx, r.rereadNode, facts, t)
 	}
 	if errors.Is(err, errSuperseded) || apierrors.IsNotFound(err) {
 		return decide.Verdict{Revisit: r.Clock.Now().Add(job.RetryPause)}, nil
@@ -120,12 +120,12 @@ func (r *reconciler[F]) withdraw(ctx context.Context, facts F, v decide.Verdict)
 	if err := a.Withdraw(ctx, r.API, objects); err != nil {
 		return err
 	}
-	return r.Records.NoteWithdrawal(ctx, a, objects.Named(), v.Message)
+	return r.Records.NoteWithdrawal(ctx, a, objects.References(), v.Message)
 }
 
 // repair is how every action is done: read live, record, look at the Node once more, and act under preconditions.
 func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide.Verdict, error) {
-	facts, err := r.source.Reread(ctx, facts)
+	facts, err := r.rereadAll(ctx, facts)
 	if err != nil {
 		return decide.Verdict{}, fmt.Errorf("%w: %w", errRead, err)
 	}
@@ -139,7 +139,7 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 	}
 
 	// Writing the record took time, and no precondition on the Machine covers its Node.
-	facts, last, err := r.lookAgain(ctx, r.source.RereadNode, facts, t)
+	facts, last, err := r.lookAgain(ctx, r.rereadNode, facts, t)
 	if err != nil {
 		return v, errors.Join(err, r.Records.Abandon(ctx, record, text.Error(err)))
 	}
@@ -163,7 +163,8 @@ func (r *reconciler[F]) reserve(facts F, observed decide.Observation) (_ F, v de
 	r.View.Write(func(f *fleet.Fleet) {
 		facts = facts.WithLimits(f)
 		v = facts.Decide(observed, now)
-		if record, err = recordOf(f, v, now); record != nil && !f.Reserve(record) {
+		record, err = recordOf(f, v, now)
+		if record != nil && !f.Reserve(record) {
 			record, v.Revisit = nil, now.Add(job.SweepPause(0))
 		}
 	})

@@ -43,12 +43,12 @@ type wakeState struct {
 
 func (j *waker) step(ctx context.Context) (next time.Time) {
 	now := j.Clock.Now()
-	var outlooks []decide.CheckOutlook
+	var reviews []decide.CheckReview
 	var mayWrite bool
-	j.View.Read(func(f *fleet.Fleet) { outlooks, mayWrite = decide.CheckOutlooks(f, now), decide.MayWakeChecks(f) })
+	j.View.Read(func(f *fleet.Fleet) { reviews, mayWrite = decide.ReviewChecks(f, now), decide.MayWakeChecks(f) })
 
-	known := make(map[string]wakeState, len(outlooks))
-	for _, o := range outlooks {
+	known := make(map[string]wakeState, len(reviews))
+	for _, o := range reviews {
 		c := j.known[o.Check.Name]
 		j.Verdicts.Set(ctx, o.Check, o.Refused)
 		// A new leader cannot know what the last one refused.
@@ -72,7 +72,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 }
 
 // wake returns when the check was last woken, or that was last tried.
-func (j *waker) wake(ctx context.Context, o decide.CheckOutlook, last, now time.Time) time.Time {
+func (j *waker) wake(ctx context.Context, o decide.CheckReview, last, now time.Time) time.Time {
 	if !last.Before(o.Overdue) && now.Sub(last) < wakeAgainAfter {
 		return last
 	}

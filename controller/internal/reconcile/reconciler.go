@@ -34,15 +34,15 @@ const workers = 16
 // errSuperseded is a source's word that the object is gone or has become another. The watches will tell what followed.
 var errSuperseded = errors.New("the object is gone or has another owner")
 
-// source gives the facts of one kind of object. Its methods return new facts, and change none that they are given.
-type source[F decide.Facts] interface {
-	// Troubled names the objects that Gather may have facts for.
-	Troubled(f *fleet.Fleet) []string
-	// Gather takes an object's facts from the watches.
-	Gather(f *fleet.Fleet, name string) (facts F, found bool)
-	// Reread reads the facts live, the Node last so that it is the freshest. RereadNode reads only the Node.
-	Reread(ctx context.Context, facts F) (F, error)
-	RereadNode(ctx context.Context, facts F) (F, error)
+// source gives the facts of one kind of object. Its functions return new facts, and change none that they are given.
+type source[F decide.Facts] struct {
+	kind string
+	// troubled names the objects that gather may have facts for.
+	troubled func(*fleet.Fleet) []string
+	// gather takes an object's facts from the watches. It returns nil if there is nothing to decide.
+	gather func(f *fleet.Fleet, name string) F
+	// rereadAll reads the facts live, the Node last so that it is the freshest. rereadNode reads only the Node.
+	rereadAll, rereadNode reread[F]
 }
 
 // API is what this package needs of the cluster.
@@ -69,23 +69,33 @@ type Parts struct {
 }
 
 // MachineJob replaces lost Machines and ends their stuck drains.
-func (p Parts) MachineJob() *job.Job { return newJob(fleet.KindMachine, machines{p}, p) }
+func (p Parts) MachineJob() *job.Job {
+	return newJob(p, source[*decide.MachineFacts]{
+		fleet.KindMachine, decide.TroubledMachines, decide.GatherMachine, p.rereadMachineFacts, p.rereadMachinesNode,
+	})
+}
 
 // NodeJob releases the pods and volumes of dead instances, and deletes the Nodes that Machines have left behind.
-func (p Parts) NodeJob() *job.Job { return newJob(fleet.KindNode, nodes{p}, p) }
+func (p Parts) NodeJob() *job.Job {
+	troubled := func(f *fleet.Fleet) []string { return decide.TroubledNodes(f, p.Clock.Now()) }
+	gather := func(f *fleet.Fleet, name string) *decide.NodeFacts {
+		return decide.GatherNode(f, p.Namespace, name, p.Clock.Now())
+	}
+	return newJob(p, source[*decide.NodeFacts]{fleet.KindNode, troubled, gather, p.rereadNodeFacts, p.rereadNodeAlone})
+}
 
-// troubled is the facts of one kind of object.
-type troubled[F decide.Facts] interface {
+// kindFacts are the facts of one kind of object.
+type kindFacts[F decide.Facts] interface {
+	comparable
 	decide.Facts
 	// WithLimits brings up to date what ties the object to others, which no live read can give.
 	WithLimits(*fleet.Fleet) F
 }
 
-type reconciler[F troubled[F]] struct {
+type reconciler[F kindFacts[F]] struct {
 	Parts
-	kind   string
-	source source[F]
-	job    *job.Job
+	source[F]
+	job *job.Job
 
 	// The queue gives each name to one worker at a time, so only the map needs a lock.
 	mu      sync.Mutex
@@ -101,16 +111,16 @@ type tracked struct {
 	writes   retry.Backoff
 }
 
-func newJob[F troubled[F]](kind string, from source[F], parts Parts) *job.Job {
-	r := &reconciler[F]{Parts: parts, kind: kind, source: from, tracked: map[string]*tracked{}}
-	r.job = &job.Job{Name: strings.ToLower(kind), Workers: workers, Sweep: r.sweep, Run: r.run}
+func newJob[F kindFacts[F]](parts Parts, from source[F]) *job.Job {
+	r := &reconciler[F]{Parts: parts, source: from, tracked: map[string]*tracked{}}
+	r.job = &job.Job{Name: strings.ToLower(from.kind), Workers: workers, Sweep: r.sweep, Run: r.run}
 	return r.job
 }
 
 // sweep names every object in trouble. Storms and limits tie them together, so any change may bear on any of them.
 // Those that were in trouble come too, so that they can be forgotten.
 func (r *reconciler[F]) sweep() (names []string) {
-	r.View.Read(func(f *fleet.Fleet) { names = r.source.Troubled(f) })
+	r.View.Read(func(f *fleet.Fleet) { names = r.troubled(f) })
 	r.mu.Lock()
 	names = slices.AppendSeq(names, maps.Keys(r.tracked))
 	r.mu.Unlock()
@@ -119,14 +129,13 @@ func (r *reconciler[F]) sweep() (names []string) {
 }
 
 func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
-	var facts F
-	var found bool
-	r.View.Read(func(f *fleet.Fleet) { facts, found = r.source.Gather(f, name) })
-	if !found {
+	var facts, none F
+	r.View.Read(func(f *fleet.Fleet) { facts = r.gather(f, name) })
+	if facts == none {
 		r.forget(ctx, name)
 		return time.Time{}
 	}
-	t := r.track(facts.Subject(), facts.Instance())
+	t := r.track(facts.Subject(), facts.Evidence().Instance())
 	observed := r.Observer.Observe(ctx, facts, &t.tracker)
 	v := facts.Decide(observed, r.Clock.Now())
 	r.learn(v)
@@ -153,7 +162,8 @@ func (r *reconciler[F]) learn(v decide.Verdict) {
 func (r *reconciler[F]) attempt(ctx context.Context, facts F, t *tracked, v decide.Verdict) decide.Verdict {
 	if !r.Clock.Now().Before(t.writes.At) {
 		live, err := r.carryOut(ctx, facts, t, v)
-		if t.writes.Note(err, r.Clock.Now()); err == nil {
+		t.writes.Note(err, r.Clock.Now())
+		if err == nil {
 			return live
 		}
 		if !apierrors.IsConflict(err) {

@@ -83,7 +83,9 @@ func (r *Recorder) Write(ctx context.Context, record *fleet.Repair) (*fleet.Repa
 
 // Complete notes that the action was done.
 func (r *Recorder) Complete(ctx context.Context, record *fleet.Repair) error {
-	return r.setStatus(ctx, record, v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomeExecuted, ExecutedAt: &metav1.MicroTime{Time: r.Clock.Now()}})
+	return r.setStatus(ctx, record, v1alpha1.RepairStatus{
+		Outcome: v1alpha1.OutcomeExecuted, ExecutedAt: &metav1.MicroTime{Time: r.Clock.Now()},
+	})
 }
 
 // Abandon notes that it was not.

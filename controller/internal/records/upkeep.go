@@ -80,7 +80,7 @@ func unfinished(f *fleet.Fleet, now time.Time) (pending []*fleet.Repair, changes
 	slices.SortFunc(pending, fleet.Older)
 	slices.Sort(pools)
 	for _, pool := range slices.Compact(pools) {
-		found, again := decide.NoteReplacements(decide.HistoryOf(f, pool), now)
+		found, again := decide.NoteReplacements(decide.LimitFactsOf(f, pool), now)
 		changes, next = append(changes, found...), when.Earliest(next, again)
 	}
 	return pending, changes, next
@@ -91,7 +91,8 @@ func (u *upkeep) apply(ctx context.Context, c decide.StatusChange) error {
 		return err
 	}
 	replacement, since := c.Status.Replacement, c.Record.Spec.TroubleSince
-	if c.Record.Status.Replacement == nil && replacement != nil && replacement.Result == v1alpha1.ReplacementJoined && since != nil && !c.Record.ByHealthCheck() {
+	justJoined := c.Record.Status.Replacement == nil && replacement != nil && replacement.Result == v1alpha1.ReplacementJoined
+	if justJoined && since != nil && !c.Record.ByHealthCheck() {
 		metrics.TimeToHeal.Observe(u.Clock.Since(since.Time).Seconds())
 	}
 	return nil

@@ -63,7 +63,8 @@ func (w *historyWriter) load(ctx context.Context, now time.Time) error {
 	stored, err := w.API.HistoryEntries(ctx)
 	if err == nil {
 		// Every replica writes and prunes those of admission.
-		w.recorder = history.NewRecorder(slices.DeleteFunc(stored, func(e v1alpha1.HistoryEntry) bool { return e.Spec.Type == v1alpha1.EntryAdmission }), now)
+		own := slices.DeleteFunc(stored, func(e v1alpha1.HistoryEntry) bool { return e.Spec.Type == v1alpha1.EntryAdmission })
+		w.recorder = history.NewRecorder(own, now)
 	}
 	return err
 }
@@ -82,7 +83,8 @@ func (w *historyWriter) readPolicy(ctx context.Context, watched fleet.Meta, now 
 }
 
 func (w *historyWriter) note(ctx context.Context, err error) {
-	if w.calls.Note(err, w.Clock.Now()); err != nil && ctx.Err() == nil {
+	w.calls.Note(err, w.Clock.Now())
+	if err != nil && ctx.Err() == nil {
 		metrics.HistoryFailures.Inc()
 		log.FromContext(ctx).Error(err, "the history is not being stored; will try again", "at", w.calls.At)
 	}

@@ -39,6 +39,7 @@ type Reporter struct {
 func (r Reporter) Jobs() []*job.Job {
 	status := job.Single("policy-status", r.Clock, pause, (&statusWriter{Reporter: r}).step)
 	entries := job.Single("history", r.Clock, pause, (&historyWriter{Reporter: r}).step)
+	r.Verdicts.verdicts = map[key]decide.Verdict{}
 	r.Verdicts.changed = func() {
 		status.Wake(status.Name)
 		entries.Wake(entries.Name)

@@ -116,7 +116,9 @@ func (r *reader) region(name string) *region {
 	cache := sdk.NewCredentialsCache(source, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	r.regions[name] = &region{
 		credentials: cache,
-		ec2:         ec2.New(ec2.Options{Region: name, BaseEndpoint: optional(p.ec2URL), HTTPClient: r.http, Retryer: sdk.NopRetryer{}, Credentials: cache}),
+		ec2: ec2.New(ec2.Options{
+			Region: name, BaseEndpoint: optional(p.ec2URL), HTTPClient: r.http, Retryer: sdk.NopRetryer{}, Credentials: cache,
+		}),
 	}
 	return r.regions[name]
 }

@@ -55,7 +55,8 @@ func parseProfile(secret connect.Secret) (profile, error) {
 	case (p.roleARN == "") != (p.tokenFile == ""):
 		return profile{}, errors.New("role_arn and web_identity_token_file go together")
 	case p.roleARN == "" && (p.keyID == "" || p.secretKey == ""):
-		return profile{}, fmt.Errorf("there is neither a %s file with keys or a role under [default], nor both %s and %s", fileCredentials, fileKeyID, fileSecretKey)
+		return profile{}, fmt.Errorf("there is neither a %s file with keys or a role under [default], nor both %s and %s",
+			fileCredentials, fileKeyID, fileSecretKey)
 	}
 	if p.ec2URL, err = endpoint(file, "ec2"); err != nil {
 		return profile{}, err
@@ -94,7 +95,8 @@ func endpoint(file *ini.File, service string) (string, error) {
 			listed = strings.TrimSpace(value)
 		}
 	}
-	url := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_"+strings.ToUpper(service)), os.Getenv("AWS_ENDPOINT_URL"), listed, section.Key("endpoint_url").Value())
+	url := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_"+strings.ToUpper(service)), os.Getenv("AWS_ENDPOINT_URL"),
+		listed, section.Key("endpoint_url").Value())
 	if url == "" {
 		return "", nil
 	}

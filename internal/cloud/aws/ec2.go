@@ -37,7 +37,8 @@ func describeInstance(ctx context.Context, client *ec2.Client, id string) (cloud
 			if sdk.ToString(instance.InstanceId) != id || instance.State == nil || instance.State.Name == "" {
 				continue
 			}
-			found := cloud.Instance{State: cloud.Exists, Stopped: cloud.IsStopped(string(instance.State.Name)), Detail: "EC2 says the instance is " + text.Plain(text.Clip(string(instance.State.Name), 32))}
+			state := text.Plain(text.Clip(string(instance.State.Name), 32))
+			found := cloud.Instance{State: cloud.Exists, Stopped: cloud.IsStopped(state), Detail: "EC2 says the instance is " + state}
 			found.Ending = instance.State.Name == types.InstanceStateNameShuttingDown
 			if instance.State.Name == types.InstanceStateNameTerminated {
 				found.State = cloud.Deleted

@@ -77,7 +77,8 @@ func authOptions(entry clouds.Cloud) (gophercloud.AuthOptions, error) {
 		options.Scope = &gophercloud.AuthScope{ProjectID: auth.ProjectID}
 	case auth.ProjectName != "":
 		options.Scope = &gophercloud.AuthScope{ProjectName: auth.ProjectName}
-		options.Scope.DomainID, options.Scope.DomainName = domain(auth, auth.ProjectDomainID, auth.ProjectDomainName, auth.UserDomainID, auth.UserDomainName)
+		options.Scope.DomainID, options.Scope.DomainName = domain(auth, auth.ProjectDomainID, auth.ProjectDomainName,
+			auth.UserDomainID, auth.UserDomainName)
 	default:
 		return options, errors.New("clouds.yaml needs project_id or project_name")
 	}

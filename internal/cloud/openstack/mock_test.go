@@ -107,7 +107,7 @@ func (m *mock) write(t *testing.T, name, content string) {
 }
 
 // expect checks a lookup's state, or else a part of its error.
-func expect(t *testing.T, r cloud.Reader, ref cloud.Ref, state cloud.State, problem string) cloud.Instance {
+func expect(t *testing.T, r cloud.Reader, ref cloud.Ref, state cloud.InstanceState, problem string) cloud.Instance {
 	t.Helper()
 	got, err := r.Lookup(t.Context(), ref)
 	if got.State != state || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {

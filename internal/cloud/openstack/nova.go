@@ -37,8 +37,8 @@ func lookupServer(ctx context.Context, nova *gophercloud.ServiceClient, id strin
 		return cloud.Instance{}, err
 	}
 	server := reply.Server
-	found := cloud.Instance{State: cloud.Exists, Stopped: cloud.IsStopped(server.Status), Detail: "Nova says the server is " + text.Plain(text.Clip(server.Status, 32))}
-	found.Ending = server.Task == "deleting"
+	found := cloud.Instance{State: cloud.Exists, Stopped: cloud.IsStopped(server.Status), Ending: server.Task == "deleting"}
+	found.Detail = "Nova says the server is " + text.Plain(text.Clip(server.Status, 32))
 	switch {
 	case !strings.EqualFold(server.ID, id):
 		return cloud.Instance{}, errors.New("its reply is not about this server")

@@ -45,7 +45,7 @@ func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
 	const terminate = "compute_terminate_instance"
 	for name, c := range map[string]struct {
 		nova    map[string]reply
-		state   cloud.State
+		state   cloud.InstanceState
 		problem string
 	}{
 		"completed":            {deleted(terminate, `"Success"`, missing), cloud.Deleted, ""},
@@ -159,7 +159,7 @@ func TestEndpointChoice(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings string
 		ref      cloud.Ref
-		state    cloud.State
+		state    cloud.InstanceState
 		problem  string
 	}{
 		"named, without a version": {"region_name: two", ref, cloud.NotFound, ""},

@@ -58,7 +58,8 @@ func (w *World) Annotate(s *Server, annotations map[string]string) {
 		s.recheckedLate = !s.connected && w.waited(rebootGrace, s.contactChanged)
 	}
 	m.Annotations, m.rechecked = all, m.rechecked || m.lookAt == Forever
-	if m.Failed == 0 && m.Deleted == 0 && (m.InstanceState == "SHUTOFF" || s.Node != nil && s.Node.ShutDown) && w.Now < s.stoppedUntil && w.sees() {
+	if m.Failed == 0 && m.Deleted == 0 && (m.InstanceState == "SHUTOFF" || s.Node != nil && s.Node.ShutDown) &&
+		w.Now < s.stoppedUntil && w.sees() {
 		w.broke(s, "made the provider look at an instance that is known to be stopped")
 	}
 	w.storeMachine(s)
@@ -95,7 +96,8 @@ func (w *World) checkLimits(victim *Server) {
 			if w.Now-at >= time.Hour {
 				continue
 			}
-			if allThisHour++; &w.Pools[i] == p {
+			allThisHour++
+			if &w.Pools[i] == p {
 				ownThisHour++
 				if w.Now-at < 30*time.Minute {
 					flying, first = flying+1, min(first, at)
@@ -104,7 +106,8 @@ func (w *World) checkLimits(victim *Server) {
 		}
 	}
 	// A flight begins with its record, whose time counts whole seconds. After a crash that is well before the deletion.
-	if first -= time.Second; w.until[GuardDown] != 0 {
+	first -= time.Second
+	if w.until[GuardDown] != 0 {
 		first -= time.Minute
 	}
 	backoffReset := false
@@ -139,7 +142,8 @@ func (w *World) checkGuardedDelete(s *Server) {
 		w.broke(s, "let the health check delete a Machine whose Node was alive")
 	case s.seenAlive && s.destroyed == 0 && s.Node != nil && (s.Node.Ready || !w.waited(rebootGrace, s.Node.ReadySince)):
 		w.broke(s, "let the health check delete a Machine that it knew to be misreported")
-	case timedOut && !s.refused && p.refusals > 0 && w.Now > max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls])+30*time.Second:
+	case timedOut && !s.refused && p.refusals > 0 &&
+		w.Now > max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls])+30*time.Second:
 		w.broke(s, "left the health check asleep after a refusal")
 	}
 }

@@ -77,7 +77,8 @@ func (w *World) cause(f Fault) {
 		if s.Pool != p {
 			continue
 		}
-		if i++; i > f.First && i <= f.First+max(f.Count, 1) {
+		i++
+		if i > f.First && i <= f.First+max(f.Count, 1) {
 			w.hit(s, f, until)
 			until += f.Stagger
 		}
@@ -117,7 +118,8 @@ func (w *World) hit(s *Server, f Fault, until Time) {
 // End is when the last fault that ends by itself does.
 func (h *History) End() (end Time) {
 	for _, f := range h.Faults {
-		if end = max(end, f.At); f.For < Forever {
+		end = max(end, f.At)
+		if f.For < Forever {
 			end = max(end, f.At+f.For+time.Duration(f.Count)*f.Stagger)
 		}
 	}

@@ -74,7 +74,8 @@ func (w *World) watchForEvidence() {
 	for _, s := range w.present {
 		// Only the word "missing" is dated. Any other failure is as old as the Machine's status was when it was first seen.
 		if s.showsFailure() && s.seenFailed == 0 && (s.calledMissing || w.due(max(s.failed, w.sightSince())+timeToNotice)) {
-			if s.seenFailed = s.failed; !s.calledMissing {
+			s.seenFailed = s.failed
+			if !s.calledMissing {
 				s.seenFailed = s.Machine.Updated
 			}
 		}
@@ -166,7 +167,8 @@ func (w *World) excuseForSkip(s *Server) Excuse {
 	case s.stormy && !wasStopped && !w.waited(stormPatience, s.deleted, s.contactChanged):
 	case s.Node == nil:
 		return FalseNodeRemoval
-	case w.waited(drainPatience, s.deleted, s.contactChanged) && (wasStopped || s.stormy || w.waited(drainPatience, s.inStorm) || w.waited(stormPatience, s.deleted)):
+	case w.waited(drainPatience, s.deleted, s.contactChanged) &&
+		(wasStopped || s.stormy || w.waited(drainPatience, s.inStorm) || w.waited(stormPatience, s.deleted)):
 		return SilentDrain
 	}
 	return NoExcuse

@@ -114,7 +114,8 @@ func (w *World) evict(s *Server) bool {
 // finishDeletion leaks an instance that the provider cannot find, and deletes its Node all the same.
 func (w *World) finishDeletion(s *Server) {
 	if !w.Active(ProviderLies) {
-		if w.deleteInstance(s, deletionTime); w.listed(s) {
+		w.deleteInstance(s, deletionTime)
+		if w.listed(s) {
 			return
 		}
 	}
@@ -172,7 +173,8 @@ func (w *World) runHealthCheck(p *Pool) {
 		w.judgeHealthCheck(s)
 		w.deleteMachine(s)
 	}
-	if p.woken = false; !refused {
+	p.woken = false
+	if !refused {
 		p.refusals = 0
 		return
 	}

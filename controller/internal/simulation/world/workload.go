@@ -74,7 +74,8 @@ func (w *World) DeleteAttachment(s *Server) {
 }
 
 func (w *World) checkRelease(s *Server, did string) {
-	if w.checkPromises(s, did); s.destroyed == 0 {
+	w.checkPromises(s, did)
+	if s.destroyed == 0 {
 		w.broke(s, did+" of a guest that was not destroyed")
 	}
 }
@@ -89,5 +90,6 @@ func (w *World) ReleasedLate(s *Server) bool {
 		}
 	}
 	deadline := s.recordGone + releaseWithin
-	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.placed && s.destroyed != 0 && w.Now > deadline && (s.Attached || s.detached > deadline)
+	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.placed && s.destroyed != 0 &&
+		w.Now > deadline && (s.Attached || s.detached > deadline)
 }

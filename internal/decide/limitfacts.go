@@ -18,48 +18,48 @@ import (
 // stableAfter is how long a replacement must stay alive to reset the backoff.
 const stableAfter = 10 * time.Minute
 
-// History is what the limits are computed from. All of it is stored in the cluster.
-type History struct {
+// LimitFacts are what the limits are computed from. All of it is stored in the cluster.
+type LimitFacts struct {
 	// Cluster has our own deletions of Machines, and Pool also those of health checks. Both are oldest first.
 	Cluster, Pool []*fleet.Repair
-	// Newcomers are the pool's Machines that were created after one of them.
-	Newcomers []Newcomer
+	// NewMachines are the pool's Machines that were created after one of them.
+	NewMachines []NewMachine
 	// JoinTimeout ends the wait for a replacement that neither joins nor fails.
 	JoinTimeout time.Duration
 	// StormDrain is all that there is for a Machine that is being deleted.
 	StormDrain StormDrain
 }
 
-// Newcomer is a Machine that may be a replacement.
-type Newcomer struct {
+// NewMachine is a Machine that may be a replacement.
+type NewMachine struct {
 	Machine *fleet.Machine
 	Node    *fleet.Node
 }
 
-// historyFor gathers what limits the next action on a Machine.
-func historyFor(f *fleet.Fleet, m *fleet.Machine, storm evidence.StormFacts, c config.Config) History {
+// limitFactsFor gathers what limits the next action on a Machine.
+func limitFactsFor(f *fleet.Fleet, m *fleet.Machine, storm evidence.StormFacts, c config.Config) LimitFacts {
 	switch {
 	case !m.Deleting():
-		return historyOf(f, m.SetUID, c)
+		return limitFactsOf(f, m.SetUID, c)
 	case storm.Ongoing != "":
-		return History{StormDrain: stormDrainOf(f, m)}
+		return LimitFacts{StormDrain: stormDrainOf(f, m)}
 	}
-	return History{}
+	return LimitFacts{}
 }
 
-// HistoryOf gathers a MachineSet's history.
-func HistoryOf(f *fleet.Fleet, set types.UID) History {
+// LimitFactsOf gathers those of a MachineSet.
+func LimitFactsOf(f *fleet.Fleet, set types.UID) LimitFacts {
 	c := f.Config()
 	for s := range f.Sets.All() {
 		if s.UID == set {
 			c = c.For(f.LabelsOf(s))
 		}
 	}
-	return historyOf(f, set, c)
+	return limitFactsOf(f, set, c)
 }
 
-func historyOf(f *fleet.Fleet, set types.UID, c config.Config) History {
-	h := History{Cluster: f.Deletions(), Pool: f.DeletionsIn(set), JoinTimeout: c.Repair.JoinTimeout}
+func limitFactsOf(f *fleet.Fleet, set types.UID, c config.Config) LimitFacts {
+	h := LimitFacts{Cluster: f.Deletions(), Pool: f.DeletionsIn(set), JoinTimeout: c.Repair.JoinTimeout}
 	var since time.Time
 	for _, r := range h.Pool {
 		since = when.Earliest(since, r.Created)
@@ -69,7 +69,7 @@ func historyOf(f *fleet.Fleet, set types.UID, c config.Config) History {
 	}
 	for m := range f.MachinesOf(set) {
 		if !m.Created.Before(since) {
-			h.Newcomers = append(h.Newcomers, Newcomer{m, assess.OwnNode(f, m)})
+			h.NewMachines = append(h.NewMachines, NewMachine{m, assess.OwnNode(f, m)})
 		}
 	}
 	return h
@@ -80,13 +80,13 @@ func replaces(m *fleet.Machine, r *fleet.Repair) bool {
 	return m.UID != r.Spec.Machine.UID && !m.Created.Before(r.Created)
 }
 
-func (n Newcomer) joined() bool { return n.Node != nil || n.Machine.NodeRef != "" }
+func (n NewMachine) joined() bool { return n.Node != nil || n.Machine.NodeRef != "" }
 
-func (n Newcomer) failed() bool {
+func (n NewMachine) failed() bool {
 	return n.Machine.Failed() || !n.joined() && (n.Machine.Errored() || n.Machine.Deleting())
 }
 
-// arrival is a newcomer that has joined or failed, and so can end one flight.
+// arrival is a new Machine that has joined or failed, and so frees one maxInFlight slot.
 type arrival struct {
 	v1alpha1.Replacement
 	created time.Time
@@ -94,7 +94,7 @@ type arrival struct {
 
 // arrivals lists those that no record names yet, newest first. lost is a Machine that has failed although only the
 // cloud may know it, or nil.
-func (h History) arrivals(lost *fleet.Machine) (found []arrival) {
+func (h LimitFacts) arrivals(lost *fleet.Machine) (found []arrival) {
 	named := map[string]bool{}
 	for _, r := range h.Pool {
 		if r.Status.Replacement != nil {
@@ -106,7 +106,7 @@ func (h History) arrivals(lost *fleet.Machine) (found []arrival) {
 			named[name], found = true, append(found, arrival{v1alpha1.Replacement{Name: name, Result: result}, created})
 		}
 	}
-	for _, n := range h.Newcomers {
+	for _, n := range h.NewMachines {
 		if m := n.Machine; n.joined() {
 			add(m.Name, v1alpha1.ReplacementJoined, m.Created)
 		} else if n.failed() || lost != nil && m.UID == lost.UID {
@@ -123,40 +123,40 @@ func (h History) arrivals(lost *fleet.Machine) (found []arrival) {
 	return found
 }
 
-// landings says how each of the pool's flights has ended. One that lasts has no entry.
-// An arrival ends the latest flight that began before it, which leaves the earlier flights to earlier arrivals.
-func (h History) landings(lost *fleet.Machine, now time.Time) map[*fleet.Repair]*v1alpha1.Replacement {
-	landed := map[*fleet.Repair]*v1alpha1.Replacement{}
+// replacements says what came of each of the pool's deletions. One that is still in flight has no entry.
+// An arrival replaces the latest deletion before it, which leaves the earlier deletions to earlier arrivals.
+func (h LimitFacts) replacements(lost *fleet.Machine, now time.Time) map[*fleet.Repair]*v1alpha1.Replacement {
+	replaced := map[*fleet.Repair]*v1alpha1.Replacement{}
 	var open []*fleet.Repair
 	for _, r := range h.Pool {
 		if r.Status.Replacement != nil {
-			landed[r] = r.Status.Replacement
+			replaced[r] = r.Status.Replacement
 		} else {
 			open = append(open, r)
 		}
 	}
 	if len(open) == 0 {
-		return landed
+		return replaced
 	}
 	for _, a := range h.arrivals(lost) {
 		for _, r := range slices.Backward(open) {
-			if landed[r] == nil && r.Status.Outcome == v1alpha1.OutcomeExecuted && a.Name != r.Spec.Machine.Name && !a.created.Before(r.Created) {
-				landed[r] = &a.Replacement
+			if replaced[r] == nil && r.Status.Outcome == v1alpha1.OutcomeExecuted && a.Name != r.Spec.Machine.Name && !a.created.Before(r.Created) {
+				replaced[r] = &a.Replacement
 				break
 			}
 		}
 	}
 	for _, r := range open {
-		if landed[r] == nil && !now.Before(r.At().Add(h.JoinTimeout)) {
-			landed[r] = &v1alpha1.Replacement{Result: v1alpha1.ReplacementTimedOut}
+		if replaced[r] == nil && !now.Before(r.At().Add(h.JoinTimeout)) {
+			replaced[r] = &v1alpha1.Replacement{Result: v1alpha1.ReplacementTimedOut}
 		}
 	}
-	return landed
+	return replaced
 }
 
 // reset returns the latest moment at which a replacement had stayed alive long enough, and the next such moment to come.
-func (h History) reset(now time.Time) (last, next time.Time) {
-	for _, n := range h.Newcomers {
+func (h LimitFacts) reset(now time.Time) (last, next time.Time) {
+	for _, n := range h.NewMachines {
 		if n.Node == nil || n.Node.Unreachable() || n.failed() {
 			continue
 		}
@@ -171,7 +171,7 @@ func (h History) reset(now time.Time) (last, next time.Time) {
 }
 
 // streak returns the pool's deletions since the backoff was last reset, oldest first.
-func (h History) streak(set *fleet.MachineSet, now time.Time) []*fleet.Repair {
+func (h LimitFacts) streak(set *fleet.MachineSet, now time.Time) []*fleet.Repair {
 	reset, _ := h.reset(now)
 	for i := len(h.Pool) - 1; i >= 0; i-- {
 		if r := h.Pool[i]; r.Status.BackoffCleared || r.Spec.TemplateHash != set.TemplateHash || r.At().Before(reset) {

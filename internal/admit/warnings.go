@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/policies"
 )
 
 // RuleStrayAnnotation takes the place of a rule id for an annotation of ours that is misspelt or on the wrong kind.
@@ -79,7 +82,29 @@ func unusedPools(f *fleet.Fleet) (found []v1alpha1.ScanFinding) {
 			why = "governs nothing, because an earlier entry matches all that it does; move it up"
 		}
 		found = append(found, v1alpha1.ScanFinding{Kind: fleet.KindPolicy, Name: v1alpha1.PolicyName, Finding: v1alpha1.Finding{
-			Rule: RuleUnusedPool, Action: v1alpha1.RuleWarn, Field: fmt.Sprintf("spec.pools[%d].selector", i), Message: "the entry " + p.Name + " " + why}})
+			Rule: RuleUnusedPool, Action: v1alpha1.RuleWarn, Field: fmt.Sprintf("spec.pools[%d].selector", i),
+			Message: "the entry " + p.Name + " " + why}})
 	}
 	return found
+}
+
+// ImminentWarning names the Machines that the stock controller would remediate as soon as the check is stored.
+// It is empty if there are none.
+func ImminentWarning(f *fleet.Fleet, check *policies.HealthCheck, now time.Time) string {
+	const named = 10
+	var due []string
+	for _, x := range assess.ActionsOf(f, &fleet.HealthCheck{Check: check}) {
+		if !x.Due.After(now) {
+			due = append(due, x.Machine.Name+" ("+text.Plain(text.Clip(x.Unhealthy, 80))+")")
+		}
+	}
+	if len(due) == 0 {
+		return ""
+	}
+	verb := "delete"
+	if check.RemediatesExternally() {
+		verb = "remediate"
+	}
+	return fmt.Sprintf("as soon as this check is stored, the stock controller will try to %s %s: %s",
+		verb, text.Count(len(due), "Machine"), text.List(due, named))
 }
