@@ -4,7 +4,7 @@ GOLANGCI_LINT := .cache/tools/golangci-lint-v2.15.0/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF := .cache/tools/apidiff-$(APIDIFF_VERSION)/apidiff
 # Programs that were written against this commit must keep working.
-RELEASED := a6943e9
+RELEASED := a8b0b1a
 # Without this tag kustomize links Go's plugin package, which keeps every method and doubles the binary and its memory.
 BUILD := go build -tags kustomize_disable_go_plugin_support
 GENERATED := api manifests internal/check/schema
