@@ -13,7 +13,18 @@ import (
 )
 
 // released is the commit whose installations must be able to upgrade.
-const released = "a6943e9"
+const released = "a8b0b1a"
+
+// buildReleased returns a checkout of that commit, with its binary in bin/.
+func buildReleased(t *testing.T, c *sandbox.Cluster) string {
+	t.Helper()
+	dir := repo(t, ".cache/released-"+released)
+	const build = "set -o pipefail; mkdir -p %[2]s; exec 9>%[2]s.lock; flock 9; git archive %[1]s | tar -x -C %[2]s; make -C %[2]s build"
+	if out, err := shell(t, c, fmt.Sprintf(build, released, dir)); err != nil {
+		t.Fatalf("building commit %s, which a shallow clone lacks: %v\n%s", released, err, out)
+	}
+	return dir
+}
 
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
@@ -23,13 +34,13 @@ func TestUpgrade(t *testing.T) {
 	s.startCertManager(t)
 	startCredentialOperator(t, s.Cluster, false)
 
-	old := t.TempDir()
-	if out, err := shell(t, s.Cluster, fmt.Sprintf("set -o pipefail; git archive %s | tar -x -C %s; make -C %[2]s build", released, old)); err != nil {
-		t.Fatalf("building commit %s, which a shallow clone lacks: %v\n%s", released, err, out)
-	}
+	old := buildReleased(t, s.Cluster)
 	const oldImage = "example.com/machineguard:" + released
 	s.kubelet.launch = asProcess(map[string]string{oldImage: filepath.Join(old, "bin/machineguard")})
 	mustShell(t, s.Cluster, "make -C "+old+" deploy COMPONENTS='openstack monitoring' IMG="+oldImage)
+	// Commit a6943e9 put the request elsewhere, and an upgrade by hand leaves it there.
+	s.oc(t, "delete", "credentialsrequest", "-n", name, name)
+	applyFiles(t, s.Cluster, "testdata/a6943e9/credentialsrequest.yaml")
 	s.waitForStatus(t, "2 replicas ready; the webhook answers", "can block OpenShift's upgrades")
 	if image := s.waitForPods(t)[0].Spec.Containers[0].Image; image != oldImage {
 		t.Fatalf("the pods have the image %s, so they run today's binary", image)

@@ -19,6 +19,8 @@ import (
 type ReplicaOptions struct {
 	// Args follow the sandbox's own flags, and so override them.
 	Args []string
+	// Binary replaces the checkout's machineguard, as with an earlier release.
+	Binary string
 	// Env is added to the environment.
 	Env []string
 	// CertDir replaces the folder with the sandbox's certificate.
@@ -71,7 +73,7 @@ func (c *Cluster) StartReplica(ctx context.Context, opts ReplicaOptions) (*Repli
 	}
 	defer func() { _ = audit.Close() }()
 
-	cmd := exec.CommandContext(c.life, path, append([]string{
+	cmd := exec.CommandContext(c.life, cmp.Or(opts.Binary, path), append([]string{
 		"run", "--kubeconfig=" + base + ".kubeconfig", "--cert-dir=" + cmp.Or(opts.CertDir, c.CertDir()),
 		"--webhook-bind-address=" + r.WebhookAddress, "--metrics-bind-address=" + r.MetricsAddress,
 		"--health-probe-bind-address=" + r.HealthAddress,
