@@ -60,8 +60,9 @@ type Action struct {
 	OnWorkload bool
 	Execute    func(context.Context, Writer, Objects) error
 	TookEffect func(v1alpha1.RepairSpec, Objects) bool
-	// Withdraw is nil if the action cannot be taken back.
-	Withdraw func(context.Context, Writer, Objects) error
+	// Withdraw is nil if the action cannot be taken back. LeavesBehind says what it cannot undo, if anything.
+	Withdraw     func(context.Context, Writer, Objects) error
+	LeavesBehind string
 }
 
 // All is the table.
@@ -88,8 +89,9 @@ var All = []Action{{
 	TookEffect: machineDeleted,
 }, {
 	Name: v1alpha1.ActionReleaseWorkload, targetKind: fleet.KindNode, suffix: "release", OnWorkload: true,
-	Execute:    release,
-	TookEffect: released,
+	Execute:      release,
+	TookEffect:   released,
+	LeavesBehind: "its pods were released, so they may have run twice",
 	Withdraw: func(ctx context.Context, w Writer, o Objects) error {
 		return w.SetOutOfService(ctx, o.Node.Meta, false)
 	},

@@ -62,12 +62,16 @@ func standing(f *fleet.Fleet, m *fleet.Machine) (worker, lost bool) {
 	return !m.ControlPlane && !n.ControlPlane, n.Unreachable()
 }
 
-// OutageOf reports whether the Machine is lost with many others, and in which zone; "" is the cluster. Beside the zones
-// that have a storm it knows one that is half down, whatever the policy's threshold for a storm.
+// OutageOf reports whether the Machine is lost with many others: in its zone, or else in the cluster, which is "". Beside
+// the storms it knows a place that is half down, whatever the policy's threshold for a storm.
 func OutageOf(f *fleet.Fleet, m *fleet.Machine, inStorm func(*fleet.Fleet, string) bool) (zone string, found bool) {
 	if _, lost := standing(f, m); !lost {
 		return "", false
 	}
-	w := WorkersByZone.Of(f)[m.Zone()]
-	return m.Zone(), len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count || inStorm(f, m.Zone())
+	for _, zone := range []string{m.Zone(), ""} {
+		if w := WorkersByZone.Of(f)[zone]; len(w.Lost) >= 3 && 2*len(w.Lost) >= w.Count || inStorm(f, zone) {
+			return zone, true
+		}
+	}
+	return "", false
 }

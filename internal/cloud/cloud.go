@@ -42,7 +42,7 @@ type Instance struct {
 	State InstanceState
 	// Stopped is true of an instance that exists, and is switched off or frozen.
 	Stopped bool
-	// Ending is true of one that exists, and that the cloud has begun to delete. That is no evidence, but proof may be near.
+	// Ending is true of one that the cloud has begun to delete, and has not finished with. That is no evidence, but proof may be near.
 	Ending bool
 	// Detail is a phrase for people, such as "Nova says the server is SHUTOFF".
 	Detail string

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -87,11 +88,10 @@ func (c *Client) Node(ctx context.Context, name string) (*fleet.Node, error) {
 	return get(ctx, c.api, fleet.KindNode, "", name, &corev1.Node{}, fleet.NewNode)
 }
 
-// LeaseVersion reads the resourceVersion of a Node's Lease, which is empty if there is none.
-func (c *Client) LeaseVersion(ctx context.Context, node string) (string, error) {
-	var lease coordinationv1.Lease
-	_, err := get(ctx, c.api, "the Lease of Node", corev1.NamespaceNodeLease, node, &lease, itself)
-	return lease.ResourceVersion, err
+// Lease reads a Node's Lease.
+func (c *Client) Lease(ctx context.Context, node string) (fleet.Lease, error) {
+	lease, err := get(ctx, c.api, "the Lease of Node", corev1.NamespaceNodeLease, node, &coordinationv1.Lease{}, fleet.NewLease)
+	return ptr.Deref(lease, fleet.Lease{}), err
 }
 
 // Upgrading reports whether the cluster is upgrading. One without a ClusterVersion never is.

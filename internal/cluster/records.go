@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -93,16 +94,20 @@ func (c *Client) State(ctx context.Context) (*fleet.StoredState, error) {
 	return get(ctx, c.api, "ConfigMap", c.namespace, fleet.StateName, &corev1.ConfigMap{}, evidence.ReadState)
 }
 
-// SaveState stores the State. It applies, because a role can limit that to one name, and cannot limit a plain create.
-func (c *Client) SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredState, error) {
+// SaveState stores the State in place of one version of the ConfigMap, or creates it. It applies, because a role can
+// limit that to one name, and cannot limit a plain create.
+func (c *Client) SaveState(ctx context.Context, s *fleet.State, version string) (*fleet.StoredState, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	object := corev1ac.ConfigMap(fleet.StateName, c.namespace).WithData(map[string]string{fleet.StateKey: evidence.Encode(s)})
+	// An apply creates what is missing whatever version it names, and no ConfigMap that exists has this one.
+	const noVersion = "1"
+	object := corev1ac.ConfigMap(fleet.StateName, c.namespace).WithResourceVersion(cmp.Or(version, noVersion)).
+		WithData(map[string]string{fleet.StateKey: evidence.Encode(s)})
 	if err := c.api.Apply(ctx, object, client.FieldOwner("machineguard"), client.ForceOwnership); err != nil {
 		return nil, wrap(err, "writing ConfigMap "+fleet.StateName)
 	}
-	version := fleet.Meta{Name: fleet.StateName, UID: ptr.Deref(object.UID, ""), ResourceVersion: ptr.Deref(object.ResourceVersion, "")}
-	return &fleet.StoredState{Meta: version, State: s}, nil
+	saved := metav1.ObjectMeta{Name: fleet.StateName, UID: ptr.Deref(object.UID, ""), ResourceVersion: ptr.Deref(object.ResourceVersion, "")}
+	return evidence.ReadState(&corev1.ConfigMap{ObjectMeta: saved, Data: object.Data}), nil
 }
 
 // operations is a JSON patch.

@@ -48,15 +48,13 @@ func (c *Client) listAttachments(ctx context.Context) (map[string][]fleet.Attach
 	})
 }
 
-// Releasable leaves out the pods that belong to their Node, have finished, or wait only for a finalizer.
+// Releasable leaves out the pods that belong to their Node, or have finished.
 func Releasable(pods []corev1.Pod) (found []fleet.Pod) {
 	for _, pod := range pods {
-		// A forced deletion that was cut short leaves a pod with no grace and no finalizer, and must be sent again.
-		awaitsFinalizer := ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 && len(pod.Finalizers) > 0
-		if NotDrained(pod) || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || awaitsFinalizer {
+		if NotDrained(pod) || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
-		p := fleet.Pod{Meta: fleet.Meta{Name: pod.Name, UID: pod.UID}, Namespace: pod.Namespace}
+		p := fleet.Pod{Meta: fleet.Meta{Name: pod.Name, UID: pod.UID}, Namespace: pod.Namespace, Lingers: len(pod.Finalizers) > 0}
 		for _, v := range pod.Spec.Volumes {
 			if v.PersistentVolumeClaim != nil {
 				p.Claims = append(p.Claims, v.PersistentVolumeClaim.ClaimName)
@@ -122,7 +120,24 @@ func (c *Client) SetOutOfService(ctx context.Context, node fleet.Meta, out bool)
 // ForceDeletePod deletes a pod without waiting for its kubelet. Its finalizers stay.
 func (c *Client) ForceDeletePod(ctx context.Context, pod fleet.Pod) error {
 	object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
-	return wrap(c.removeIfSame(ctx, object, client.GracePeriodSeconds(0)), "deleting pod "+pod.Namespace+"/"+pod.Name)
+	err := c.removeIfSame(ctx, object, client.GracePeriodSeconds(0))
+	if err == nil && pod.Lingers {
+		err = c.markFailed(ctx, object)
+	}
+	return wrap(err, "deleting pod "+pod.Namespace+"/"+pod.Name)
+}
+
+// markFailed does as Kubernetes' pod collector: a pod that has not finished keeps its volumes attached.
+func (c *Client) markFailed(ctx context.Context, pod *corev1.Pod) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	patch := versionedPatch{Metadata: patchMetadata{UID: pod.UID}, Status: &corev1.PodStatus{Phase: corev1.PodFailed}}
+	err := c.api.Status().Patch(ctx, pod, patch)
+	// Another pod of that name makes the UID invalid. The roles of earlier versions forbid it, and the rest is still worth doing.
+	if apierrors.IsInvalid(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // DeleteAttachment has the CSI driver detach a volume.

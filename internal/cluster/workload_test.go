@@ -15,12 +15,12 @@ func TestWhichPodsAreReleased(t *testing.T) {
 		pod  corev1.Pod
 		want int
 	}{
-		"running":                      {corev1.Pod{}, 1},
-		"terminating":                  {deleted(30, "x"), 1},
-		"its deletion was cut short":   {deleted(0), 1},
-		"waiting only for a finalizer": {deleted(0, "x"), 0},
-		"finished":                     {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}, 0},
-		"static":                       {corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}}}, 0},
+		"running":                     {corev1.Pod{}, 1},
+		"terminating":                 {deleted(30, "x"), 1},
+		"its deletion was cut short":  {deleted(0), 1},
+		"kept running by a finalizer": {deleted(0, "x"), 1},
+		"finished":                    {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}, 0},
+		"static":                      {corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}}}, 0},
 	} {
 		if got := Releasable([]corev1.Pod{tc.pod}); len(got) != tc.want {
 			t.Errorf("%s: got %v", name, got)

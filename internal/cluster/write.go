@@ -97,8 +97,9 @@ func wrap(err error, doing string) error {
 
 // versionedPatch is a merge patch that applies to the version of the object that it names, if it names one.
 type versionedPatch struct {
-	Metadata patchMetadata `json:"metadata"`
-	Spec     *nodeSpec     `json:"spec,omitempty"`
+	Metadata patchMetadata     `json:"metadata"`
+	Spec     *nodeSpec         `json:"spec,omitempty"`
+	Status   *corev1.PodStatus `json:"status,omitempty"`
 }
 
 type nodeSpec struct {

@@ -74,7 +74,7 @@ func TestAnnotationsToSet(t *testing.T) {
 		{"no storm", all(stuck, downFor(time.Minute)), nil, 4 * time.Minute},
 		{"storm, hands-off", all(stuck, storm, handsOff), nil, 0},
 		{"storm on the control plane", all(stuck, isMaster, neighbours("a", 3, 0)), nil, 0},
-		{"storm, and the skip is due", all(stuck, storm, stopped), nil, 0},
+		{"storm, and the skip is due", all(stuck, storm, cloudSays(cloud.Exists), stoppedInCloud), nil, 0},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			v := newScene(tc.change).machineVerdict()

@@ -96,17 +96,20 @@ func (c *machineDecision) refuseIfAlive() Refusal {
 }
 
 func (c *machineDecision) refuseIfInDoubt() Refusal {
-	doubt, why := c.evidence.Doubt()
-	if doubt == "" {
+	_, why := c.evidence.Doubt()
+	if why == "" && c.evidence.CalledMissing() {
+		why = c.evidence.StateProblem().Unreadable // It may have held a contradiction.
+	}
+	if why == "" {
 		return Refusal{}
 	}
 	r := Refusal{Rule: RuleInDoubt, Why: why + "; its Node must first be down for " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"}
 	switch {
 	case c.node == nil:
 		// The Machine's status changed when its Node last did.
-		r.Until = c.machine.LastChanged.Add(c.rebootGrace())
+		r.Until = c.evidence.OurTime(c.machine.LastChanged).Add(c.rebootGrace())
 	case c.node.Unreachable():
-		r.Until = c.evidence.DownSince().Add(c.rebootGrace())
+		r.Until = c.evidence.DownByOurClock().Add(c.rebootGrace())
 	default:
 		return r
 	}
@@ -154,7 +157,7 @@ func (f *MachineFacts) CheckDeleteRecord(now time.Time) v1alpha1.RepairSpec {
 func (c *machineDecision) approvesCheck() bool {
 	f := c.facts
 	r := f.unapprovedRefusal(c.now)
-	return f.Forecast.Acts() && !c.now.Before(f.Forecast.Due) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
+	return f.Forecast.Outcome == assess.Deletes && !c.now.Before(f.Forecast.Due) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
 }
 
 // CheckReview is what the stock controller is about to do under one health check, and what will come of it.
@@ -172,10 +175,10 @@ type CheckReview struct {
 const stockTimerSlack = time.Second
 
 // MayWakeChecks reports whether the health checks may be touched to wake the stock controller. That makes up for our
-// own refusals, so it goes on without a policy or a watch.
+// own refusals, so it goes on without a policy.
 func MayWakeChecks(f *fleet.Fleet) bool {
 	c := f.Config()
-	return c.Repair.Mode != v1alpha1.RepairObserve &&
+	return c.Repair.Mode != v1alpha1.RepairObserve && len(f.Stalled()) == 0 &&
 		c.Anywhere(func(r config.Repair) bool { return r.HealthCheckDeletes != v1alpha1.DeletesAllow })
 }
 
@@ -191,7 +194,7 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 	o := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}}
 	var refused, whys []string
 	for _, x := range assess.ActionsOf(f, h) {
-		if h.Check.RemediatesExternally() {
+		if x.Outcome != assess.Deletes {
 			continue
 		}
 		if due := x.Due.Add(stockTimerSlack); now.Before(due) {

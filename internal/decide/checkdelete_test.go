@@ -91,6 +91,8 @@ func TestAHealthChecksDeletionsShareOnlyTheBackoff(t *testing.T) {
 }
 
 func TestCheckReview(t *testing.T) {
+	reboots := check(`"machine.openshift.io/remediation-strategy": "external-baremetal"`,
+		`"unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeout": "5m"}]`)
 	unowned := func(s *scene) { s.machine.Owned = false }
 	checkOf := func(maxUnhealthy string) change {
 		return check("", `"maxUnhealthy": `+maxUnhealthy+`, "unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeout": "5m"}]`)
@@ -109,11 +111,19 @@ func TestCheckReview(t *testing.T) {
 		"refused for now": {all(checkOf("1"), justLost, wasMisreported), "Machine m", false, 9 * time.Minute},
 		"over its budget": {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 0},
 		"paused":          {all(paused, missingFor(0)), "", false, 0},
+		"it reboots the others, but deletes a Failed one": {all(reboots, missingFor(0)), "Machine m is refused", false, 0},
+		"it reboots this one":                             {all(reboots, downFor(time.Hour)), "", false, 0},
 	} {
 		o := ReviewChecks(newScene(tc.change).fleet, now)[0]
 		if (o.Refused.State == Held) != (tc.refused != "") || !strings.Contains(o.Refused.Message, tc.refused) || o.Overdue.IsZero() == tc.overdue ||
 			o.Next.IsZero() != (tc.next == 0) || tc.next != 0 && !o.Next.Equal(now.Add(tc.next)) {
 			t.Errorf("%s: got %+v", name, o)
 		}
+	}
+}
+
+func TestNoCheckIsWokenOnFactsThatMayBeStale(t *testing.T) {
+	if !MayWakeChecks(newScene().fleet) || MayWakeChecks(newScene(stalled).fleet) {
+		t.Error("want checks woken only while the watches work")
 	}
 }

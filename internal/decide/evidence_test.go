@@ -28,7 +28,7 @@ func TestWhatEachGradeAllows(t *testing.T) {
 		{"corroborated, just after a storm", all(corroborated, stormEnded(time.Second)), Waiting, Confirming, 9 * time.Second, ""},
 		{"proved", all(justLost, proof), Due, InstanceDeleted, 0, ""},
 
-		{"failed otherwise, served, and rebooted", all(failedOtherwiseFor(time.Hour), downFor(57*time.Minute)), Held, Misreported, 0, "has given up"},
+		{"failed otherwise, served, and rebooted", all(failedOtherwiseFor(time.Hour), downFor(57*time.Minute)), Held, Misreported, time.Hour, "has given up"},
 		{"failed otherwise, and its status has changed since", all(failedOtherwiseFor(0), knows("m", storedEntry{Failed: ago(time.Hour)})), Held, Misreported, 0, ""},
 		{"failed otherwise, and the cloud sees it", all(failedOtherwiseFor(time.Hour), downFor(time.Hour), cloudSays(cloud.Exists)), Held, InstanceExists, 0, ""},
 		{"an unproven delete", all(corroborated, cloudSays(cloud.Unproven)), Held, InstanceUnproven, 0, "may still run"},
@@ -119,15 +119,16 @@ func TestWhatIsLearnt(t *testing.T) {
 		want   storedEntry
 	}{
 		"nothing":               {lost, storedEntry{}},
-		"proof":                 {all(lost, cloudSays(cloud.Deleted)), storedEntry{Proof: "the cloud says deleted"}},
+		"proof":                 {all(lost, cloudSays(cloud.Deleted)), storedEntry{Proof: "the cloud says deleted", Lease: "1"}},
 		"life, also in Observe": {all(missingFor(evidence.LifeAfter), observing, handsOff), storedEntry{Contradiction: "Misreported", Detail: "it showed life after that", CalledMissing: ago(evidence.LifeAfter)}},
 		"an unproven delete":    {all(downFor(0), cloudSays(cloud.Unproven)), storedEntry{Contradiction: "InstanceUnproven", Detail: "the cloud says unproven"}},
 		"what is known":         {all(missingFor(time.Hour), knows("m", storedEntry{Contradiction: "Misreported"})), storedEntry{}},
-		"proof that is known":   {all(lost, cloudSays(cloud.Deleted), knows("m", storedEntry{Proof: "gone"})), storedEntry{}},
+		"proof that is known":   {all(lost, cloudSays(cloud.Deleted), knows("m", storedEntry{Proof: "gone", Lease: "1"})), storedEntry{}},
 	} {
 		var got storedEntry
 		if news := newScene(tc.change).machineVerdict().News; news != nil {
-			got = written(news.AddTo(&fleet.State{})).Instances["m"]
+			state, _ := news.AddTo(&fleet.State{})
+			got = written(state).Instances["m"]
 		}
 		if got != tc.want {
 			t.Errorf("%s: learnt %+v, want %+v", name, got, tc.want)

@@ -29,6 +29,14 @@ func (c *situation) timeouts() config.Timeouts { return c.Config.Drain.For(c.mac
 
 func drainStart(m *fleet.Machine) time.Time { return when.Latest(m.Deleted, m.DrainableSince) }
 
+// drainSeenToStart is the same by our own clock, for a wait that ends in an action.
+func (c *situation) drainSeenToStart() time.Time {
+	if !c.machine.Deleting() {
+		return time.Time{}
+	}
+	return when.Latest(c.evidence.OurTime(c.machine.Deleted), c.evidence.OurTime(c.machine.DrainableSince))
+}
+
 // finalize decides about a Machine that is being deleted.
 func (c *machineDecision) finalize() Verdict {
 	if !draining(c.machine) {
@@ -70,18 +78,18 @@ func (c *machineDecision) liveDrain() Verdict {
 		return wait(Draining, "Node %s is alive and draining, and its drain-timeout is never", c.node.Name)
 	}
 	limit := text.Duration(timeouts.Live.Duration)
-	if end := drainStart(c.machine).Add(timeouts.Live.Duration); c.now.Before(end) {
-		then := "it is reported"
-		if timeouts.Force {
-			then = "the drain is skipped"
-		}
+	start, then := drainStart(c.machine), "it is reported"
+	if timeouts.Force {
+		start, then = c.drainSeenToStart(), "the drain is skipped"
+	}
+	if end := start.Add(timeouts.Live.Duration); c.now.Before(end) {
 		return wait(Draining, "Node %s is alive and draining; after %s %s", c.node.Name, limit, then).until(end)
 	}
 	what := fmt.Sprintf("the drain of Node %s has taken over %s: %s", c.node.Name, limit, cmp.Or(c.Blockers, "its pods have not been listed"))
 	if !timeouts.Force {
 		return hold(DrainOverdue, "%s. The Node is alive, so the drain is skipped only if %s is Force", what, v1alpha1.AnnotationDrainTimeoutAction)
 	}
-	if v, objected := first(c.untouchable, c.readFailed, c.inStorm); objected {
+	if v, objected := first(c.untouchable, c.readFailed, c.stateInDoubt, c.inStorm); objected {
 		return v.after(what)
 	}
 	return c.due(v1alpha1.ActionSkipDrain, DrainForced, what+"; its drain-timeout-action is Force")
@@ -101,11 +109,11 @@ func (c *machineDecision) deadDrain() Verdict {
 
 // timedSkip skips the drain of a Node that is down or missing once it has had its time.
 func (c *machineDecision) timedSkip() Verdict {
-	start := drainStart(c.machine)
+	start := c.drainSeenToStart()
 	reason, what, end := NodeMissing, "it has no Node left to drain", start.Add(stockFirst)
 	timeout, why := c.unreachableTimeout()
 	if c.node != nil {
-		start = when.Latest(start, c.evidence.DownSince())
+		start = when.Latest(start, c.evidence.DownByOurClock())
 	}
 	switch {
 	case c.inStorm().State != "" && !c.evidence.Off():
@@ -126,7 +134,9 @@ func (c *machineDecision) timedSkip() Verdict {
 	if reason == NodeDown {
 		what += ", and that time is up"
 	}
-	return c.due(v1alpha1.ActionSkipDrain, reason, what)
+	v := c.due(v1alpha1.ActionSkipDrain, reason, what)
+	v.restsOnOff = c.evidence.Off() && !c.approved && (c.Storm.Ongoing != "" || c.now.Before(c.stormEnd().Add(timeout)))
+	return v
 }
 
 func (c *situation) timeoutNever() Verdict {

@@ -112,7 +112,7 @@ func (c *situation) graceEnd() time.Time {
 	since := when.Latest(c.evidence.FailedAt(), c.Storm.Ended)
 	switch {
 	case c.node != nil:
-		since = when.Latest(since, c.evidence.DownSince())
+		since = when.Latest(since, c.evidence.DownByOurClock())
 	case !c.OneLook:
 		since = when.Latest(since, c.LostSince) // Nothing dates the removal of a Node.
 	}
@@ -158,10 +158,16 @@ func (c *situation) inStorm() Verdict {
 func (c *situation) doubted() Verdict {
 	doubt, why := c.evidence.Doubt()
 	if doubt == "" {
-		return Verdict{}
+		return c.stateInDoubt()
+	}
+	if lapses := c.evidence.DoubtLapses(); !lapses.IsZero() {
+		return hold(Reason(doubt), "%s. Only timestamps show that, so it does not count for good", why).until(lapses)
 	}
 	return hold(Reason(doubt), "%s. Only the cloud's proof of deletion releases it", why)
 }
+
+// stateInDoubt objects because a contradiction or a storm may be missing from the State, now or after a restart.
+func (c *situation) stateInDoubt() Verdict { return stateProblem(c.evidence.StateProblem()) }
 
 // awaitingCloud objects to acting on less than proof while the cloud may be about to contradict it.
 func (c *situation) awaitingCloud() Verdict {

@@ -93,7 +93,7 @@ func (f *MachineFacts) Needs() Needs {
 		}
 	}
 	switch {
-	case f.Node != nil && !unreachable && !m.Failed() && f.Late() == fleet.LateLease{},
+	case f.Node != nil && !unreachable && !m.Failed() && !f.WorthAsking(),
 		f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
 		return needs
 	case f.neverJoined() && !m.Failed() && !m.Errored():
@@ -118,6 +118,10 @@ func (f *MachineFacts) Decide(o Observation, now time.Time) Verdict {
 		decide = c.finalize
 	}
 	v := c.withApproval(f.approval(), func() Verdict { return c.annotateMisreport(decide()) })
+	if v.State == Due && v.restsOnOff && !c.evidence.JustSeenOff() {
+		v = wait(Confirming, "the cloud is asked whether the instance is still off")
+		v.AskCloud = true
+	}
 	if v.Lapse != "" && c.approvesCheck() {
 		v.Lapse = ""
 	}

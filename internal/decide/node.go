@@ -187,7 +187,7 @@ func (f *NodeFacts) Needs() Needs {
 		if f.Machine == nil || m.Deleting() && !draining(m) {
 			needs.Cloud, needs.CloudIfWorkload = evidence.QuestionAbout(m), true
 		}
-	case !f.orphaned() || !f.Node.Unreachable():
+	case !f.orphaned() || !f.Node.Unreachable() && !f.WorthAsking():
 	case f.Machine != nil:
 		needs.Cloud = evidence.QuestionAbout(m)
 	default:
@@ -219,7 +219,7 @@ func (f *NodeFacts) Decide(o Observation, now time.Time) Verdict {
 	if f.Node == nil && o.ReadError == "" && o.Workload.Empty() {
 		v.Forget = f.Removed
 	}
-	if !f.LooksLost(o, now) {
+	if f.Node == nil {
 		return v
 	}
 	return c.withNews(v)

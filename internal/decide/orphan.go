@@ -15,7 +15,7 @@ func (c *nodeDecision) orphan() Verdict {
 	// The delay comes first because a Machine and its Node leave our two watches a moment apart.
 	v, objected := first(
 		c.tooSoon, c.nodeDeleting, c.untouchable, c.timeoutNever, c.readFailed, c.nodeNotDown,
-		c.tooYoung, c.unproven, c.inStorm, c.awaitingCloud, c.mayComeBack)
+		c.tooYoung, c.unproven, c.stateInDoubt, c.inStorm, c.awaitingCloud, c.mayComeBack)
 	if objected && f.Machine != nil {
 		return Verdict{Revisit: v.Revisit} // The Machine's own verdict reports what blocks its deletion.
 	}
@@ -41,7 +41,7 @@ func (c *nodeDecision) nodeDeleting() Verdict {
 func (c *nodeDecision) tooYoung() Verdict {
 	after := c.Config.Repair.OrphanNodeAfter
 	// The stock controller deletes the instance first and the Node second, so it gets the first try.
-	end := when.Latest(c.evidence.DownSince().Add(after), c.Storm.Ended.Add(after), drainStart(c.machine).Add(min(after, time.Minute)))
+	end := when.Latest(when.Latest(c.evidence.DownByOurClock(), c.Storm.Ended).Add(after), c.drainSeenToStart().Add(min(after, time.Minute)))
 	if !c.now.Before(end) {
 		return Verdict{}
 	}

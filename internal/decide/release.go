@@ -28,7 +28,8 @@ func (f *NodeFacts) releaseRecord() *fleet.Repair {
 // exists and once after, because its taint goes with it. More would fight a pod that tolerates the taint for ever.
 func (f *NodeFacts) mayRelease() bool {
 	m, r := cmp.Or(f.Machine, f.Removed, noMachine), f.releaseRecord()
-	done := r != nil && r.Status.Outcome == v1alpha1.OutcomeExecuted && (f.Node != nil || r.Spec.Node.UID == "")
+	done := r != nil && r.Status.Outcome == v1alpha1.OutcomeExecuted && (f.Node != nil || r.Spec.Node.UID == "") &&
+		!f.GoneAgainSince(r.At())
 	return f.MachineName != "" && f.Config.Repair.Release == v1alpha1.ReleaseProved && !done &&
 		!m.ControlPlane && (f.Node == nil || !f.Node.ControlPlane)
 }
@@ -54,6 +55,9 @@ func (c *nodeDecision) release() Verdict {
 	pods, volumes := c.Workload.Names()
 	if r := f.releaseRecord(); r != nil && r.Status.Outcome != v1alpha1.OutcomeObserved {
 		pods, volumes = append(pods, r.Spec.Pods...), append(volumes, r.Spec.Volumes...)
+		if r.Status.Outcome == v1alpha1.OutcomeExecuted && r.Status.Message != "" {
+			v.Repair.Evidence = append(v.Repair.Evidence, "of the release at "+text.Time(r.At())+": "+r.Status.Message)
+		}
 	}
 	v.Repair.Pods, v.Repair.Volumes = firstNames(pods), firstNames(volumes)
 	v.Message = Account(*v.Repair)

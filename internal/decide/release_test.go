@@ -158,7 +158,7 @@ func TestALateLeaseAsksTheCloudAndProvesNothing(t *testing.T) {
 		if Weigh(facts, Observation{Heard: heard}, now).Life() != evidence.Unconfirmed {
 			t.Error("the watch alone settled it")
 		}
-		heard.Lease.Add(s.node, version, now, now)
+		heard.Lease.Add(s.node, fleet.Lease{Version: version}, now, now)
 		if life := Weigh(facts, Observation{Heard: heard}, now).Life(); life != want {
 			t.Errorf("after a live read of version %s the Node is %v", version, life)
 		}

@@ -61,7 +61,7 @@ func (c *machineDecision) recovered() Verdict {
 // unheardOf covers wrong credentials that the provider and the cloud node controller share, so that both say "missing".
 // A cloud remembers an instance that it has just deleted.
 func (c *machineDecision) unheardOf() Verdict {
-	end := when.Latest(c.machine.MissingSince, c.Storm.Ended).Add(c.rebootGrace())
+	end := when.Latest(c.evidence.OurTime(c.machine.MissingSince), c.Storm.Ended).Add(c.rebootGrace())
 	if !c.evidence.UnheardOf() || c.facts.neverJoined() || !c.now.Before(end) {
 		return Verdict{}
 	}
@@ -76,7 +76,7 @@ func (c *machineDecision) mayComeBack() Verdict {
 		if m.ProviderID == "" || c.evidence.InError() || c.evidence.Gone() {
 			return Verdict{}
 		}
-		end, to = m.Created.Add(c.rebootGrace()), "join"
+		end, to = c.evidence.OurTime(m.Created).Add(c.rebootGrace()), "join"
 	} else if c.evidence.Grade() != evidence.Alleged {
 		return Verdict{}
 	}
@@ -129,7 +129,7 @@ func (c *machineDecision) rebootMayHelp() bool {
 }
 
 func (c *machineDecision) autoscaler() Verdict {
-	end := c.machine.Created.Add(cmp.Or(c.ProvisionTime, defaultProvisionTime)).Add(autoscalerSlack)
+	end := c.evidence.OurTime(c.machine.Created).Add(cmp.Or(c.ProvisionTime, defaultProvisionTime)).Add(autoscalerSlack)
 	if !c.facts.neverJoined() || c.Set.AutoscaleMax == 0 || !c.now.Before(end) {
 		return Verdict{}
 	}

@@ -88,7 +88,7 @@ func TestInvariantsHoldReplacement(t *testing.T) {
 		{"alive 2m after", missingFor(2 * time.Minute), Held, Misreported, 0, "credentials"},
 		{"recorded, then rebooting", all(lost, wasMisreported), Held, Misreported, 0, ""},
 		{"recorded, then missing", all(lost, noNode, wasMisreported), Held, Misreported, 0, ""},
-		{"not recorded, but went down much later", all(missingFor(time.Hour), downFor(time.Minute)), Held, Misreported, 0, ""},
+		{"not recorded, but went down much later", all(missingFor(time.Hour), downFor(time.Minute)), Held, Misreported, time.Hour, "Only timestamps"},
 		{"went down within the 2m", all(missingFor(11*time.Minute), downFor(10*time.Minute)), Due, MachineFailed, 0, ""},
 		{"a 404 does not release it", all(lost, wasMisreported, cloudSays(cloud.NotFound)), Held, Misreported, 0, ""},
 		{"proof releases it", all(lost, wasMisreported, proof), Due, InstanceDeleted, 0, ""},

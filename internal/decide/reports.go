@@ -43,3 +43,22 @@ func ReportReplacementLoop(f *fleet.Fleet, set *fleet.MachineSet, now time.Time)
 
 // neverJoined reports whether a record is of a Machine that had no Node.
 func neverJoined(r *fleet.Repair) bool { return r.Spec.Node.Name == "" }
+
+// ReportImpaired reports what keeps machineguard itself from working, or returns the zero Verdict.
+func ReportImpaired(f *fleet.Fleet) Verdict {
+	if stalled := f.Stalled(); len(stalled) > 0 {
+		return hold(WatchStalled, "no action is taken while the watch of %s is stalled", text.List(stalled, 3))
+	}
+	return stateProblem(f.StateProblem())
+}
+
+func stateProblem(p fleet.StateProblem) Verdict {
+	const effect = "; until that is fixed, only the cloud's proof of deletion is acted on"
+	switch {
+	case p.Unreadable != "":
+		return hold(Unreadable, "%s"+effect, p.Unreadable)
+	case p.Unsaved != "":
+		return hold(ActionFailed, "%s"+effect, p.Unsaved)
+	}
+	return Verdict{}
+}

@@ -39,7 +39,7 @@ type scene struct {
 	cloudErr error
 	awaited  bool
 	state    storedState
-	// leases are the versions read, 15 s apart, the last one now.
+	// leases are the versions read, 15 s apart, the last one now. Unless a test says, they differ only if the Node seems well.
 	leases []string
 }
 
@@ -60,6 +60,7 @@ type storedStorm struct {
 type storedEntry struct {
 	Failed        time.Time `json:"failed"`
 	Proof         string    `json:"proof"`
+	Lease         string    `json:"lease"`
 	Contradiction string    `json:"contradiction"`
 	Detail        string    `json:"detail"`
 	CalledMissing time.Time `json:"calledMissing"`
@@ -80,7 +81,7 @@ func written(state *fleet.State) (s storedState) {
 type change func(*scene)
 
 func newScene(changes ...change) *scene {
-	s := &scene{fleet: fleet.New(), config: config.Default(), observed: Observation{LostSince: ago(time.Minute)}, leases: []string{"1", "1"}}
+	s := &scene{fleet: fleet.New(), config: config.Default(), observed: Observation{LostSince: ago(time.Minute)}}
 	s.set = &fleet.MachineSet{
 		Meta: fleet.Meta{Name: "pool", UID: "pool"}, Replicas: 2, TemplateHash: "a",
 		Selector: labels.Set{"pool": "pool"}.AsSelector(), TemplateLabels: map[string]string{"pool": "pool"},
@@ -89,6 +90,12 @@ func newScene(changes ...change) *scene {
 	s.state.Instances = map[string]storedEntry{}
 	for _, c := range changes {
 		c(s)
+	}
+	if s.leases == nil {
+		s.leases = []string{"1", "1"}
+		if s.node != nil && !s.node.Unreachable() && !s.node.Released && s.answer.State != cloud.Deleted {
+			s.leases[1] = "2"
+		}
 	}
 	s.fleet.Policies.Put(&fleet.Policy{Meta: fleet.Meta{Name: v1alpha1.PolicyName}, Config: s.config})
 	s.fleet.SetState(s.state.read())
@@ -124,17 +131,21 @@ func (s *scene) add(m *fleet.Machine, n *fleet.Node) {
 
 func (s *scene) observe(facts Facts) Observation {
 	o := s.observed
-	o.Heard.Cloud.Note(s.answer, nil, s.askedAt)
+	o.Heard.Cloud.Note(s.answer, nil, s.askedAt, s.askedAt)
 	if s.cloudErr != nil {
-		o.Heard.Cloud.Note(cloud.Instance{}, s.cloudErr, now)
+		o.Heard.Cloud.Note(cloud.Instance{}, s.cloudErr, now, now)
 	}
 	if s.awaited {
 		o.Heard.Cloud.Await(ago(30 * time.Second))
 	}
 	if _, n := facts.Objects(); n != nil {
+		renewed := now
+		if n.Unreachable() {
+			renewed = n.Ready().Since.Add(-50 * time.Second)
+		}
 		for i, version := range s.leases {
 			at := ago(time.Duration(len(s.leases)-1-i) * evidence.LeaseWindow)
-			o.Heard.Lease.Add(n, version, at, at)
+			o.Heard.Lease.Add(n, fleet.Lease{Version: version, Renewed: renewed}, at, at)
 		}
 	}
 	return o

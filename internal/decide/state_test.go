@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -24,15 +22,14 @@ func TestEvidenceIsKeptWhileItBearsOnSomething(t *testing.T) {
 		change change
 		want   []string
 	}{
-		"found without a reconciler":       {missingFor(evidence.LifeAfter), []string{"m"}},
-		"found from the last sign of life": {all(missingFor(time.Hour), func(s *scene) { s.node.Conditions = ready(corev1.ConditionUnknown, ago(time.Minute)) }), []string{"m"}},
-		"found in an annotation":           {all(lost, noNode, wasMisreported), []string{"m"}},
-		"a death":                          {lost, nil},
-		"its Node is left":                 {all(machineGone, knows("m", storedEntry{Proof: "gone"})), []string{"m"}},
-		"nothing of it is left":            {knows("another", storedEntry{Proof: "gone"}), nil},
-		"a recent misreport":               {wrongAboutAnother(15 * time.Minute), []string{"another"}},
-		"an old one":                       {wrongAboutAnother(time.Hour), nil},
-		"an old one, near a Failed one's":  {all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(time.Hour)), []string{"another"}},
+		"found in an annotation":          {all(lost, noNode, wasMisreported), []string{"m"}},
+		"Ready, which is no life":         {missingFor(time.Hour), nil},
+		"a death":                         {lost, nil},
+		"its Node is left":                {all(machineGone, knows("m", storedEntry{Proof: "gone"})), []string{"m"}},
+		"nothing of it is left":           {knows("another", storedEntry{Proof: "gone"}), nil},
+		"a recent misreport":              {wrongAboutAnother(15 * time.Minute), []string{"another"}},
+		"an old one":                      {wrongAboutAnother(time.Hour), nil},
+		"an old one, near a Failed one's": {all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(time.Hour)), []string{"another"}},
 		"an old one, near an orphan's": {all(downFor(time.Hour), machineGone, wrongAboutAnother(time.Hour),
 			deleted(time.Hour, ofThis, func(r *fleet.Repair) { r.Spec.InstanceMissing = true })), []string{"another"}},
 	} {

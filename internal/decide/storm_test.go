@@ -162,12 +162,13 @@ func TestDrainsInAStorm(t *testing.T) {
 	}
 	other := v1alpha1.Reference{Name: "a-0", UID: "a-0"}
 	ahead := func(age time.Duration) change { return skipOf(other, StormOutlasted, age) }
+	askedAgo := func(d time.Duration) change { return func(s *scene) { s.askedAt = ago(d) } }
 	tooFew := func(s *scene) { s.set.Replicas = 9 }
 	running := func(s *scene) { cloudSays(cloud.Exists)(s) }
 	finalizeRows(t, []row{
-		{"stopped", all(stuck, storm, stopped), Due, NodeDown, 0, ""},
+		{"stopped, says only the provider", all(stuck, storm, stopped), Held, Storm, 24 * time.Minute, ""},
 		{"stopped, says the cloud", all(stuck, storm, running, stoppedInCloud), Due, NodeDown, 0, ""},
-		{"stopped, and not for long", all(stuck, storm, stopped, downFor(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
+		{"stopped, and not for long", all(stuck, storm, running, stoppedInCloud, downFor(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
 		{"started again, says the cloud", all(stuck, storm, stopped, running), Held, Storm, 24 * time.Minute, ""},
 		{"replaced", all(late, replacementJoined), Due, StormOutlasted, 0, ""},
 		{"replaced, but down for less", all(late, replacementJoined, downFor(29*time.Minute)), Held, Storm, time.Minute, ""},
@@ -190,11 +191,15 @@ func TestDrainsInAStorm(t *testing.T) {
 		{"it has no set, in a zone that has a Node", all(late, neighbours("a", 3, 1), func(s *scene) { s.set = nil }), Due, StormOutlasted, 0, ""},
 		{"started again, said the cloud while it answered", all(stuck, storm, stopped, running, cloudFails), Held, Storm, 24 * time.Minute, ""},
 		{"started again, said the cloud, and the storm has just ended", all(stuck, stormEnded(time.Minute), stopped, running, cloudFails), Waiting, Draining, 4 * time.Minute, ""},
-		{"stopped, and the cloud has never answered", all(stuck, storm, stopped, cloudFails), Due, NodeDown, 0, ""},
-		{"stopped, said the cloud while it answered", all(stuck, storm, running, stoppedInCloud, cloudFails), Due, NodeDown, 0, ""},
+		{"stopped, and the cloud has never answered", all(stuck, storm, stopped, cloudFails), Held, Storm, 24 * time.Minute, ""},
+		{"stopped, said the cloud while it answered", all(stuck, storm, running, stoppedInCloud, cloudFails), Held, Storm, 24 * time.Minute, ""},
+		{"stopped, said the cloud a minute ago", all(stuck, storm, running, stoppedInCloud, askedAgo(time.Minute)), Waiting, Confirming, 0, "still off"},
+		{"stopped, said the cloud days ago", all(stuck, storm, running, stoppedInCloud, askedAgo(72*time.Hour)), Held, Storm, 24 * time.Minute, ""},
+		{"stopped a minute ago, after a storm", all(stuck, stormEnded(time.Minute), running, stoppedInCloud, askedAgo(time.Minute)), Waiting, Confirming, 0, ""},
+		{"stopped a minute ago, and due in any case", all(stuck, running, stoppedInCloud, askedAgo(time.Minute)), Due, NodeDown, 0, ""},
 		{"the annotation lags behind the stored end", all(stuck, stormEnded(time.Minute), annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), Waiting, Draining, 4 * time.Minute, ""},
 		{"in Observe, where the annotation is never brought up to date", all(stuck, observing, annotated(v1alpha1.AnnotationStormEnded, stormNotEnded)), Held, ObserveMode, 0, ""},
-		{"stopped, so not counted from the end", all(stuck, stopped, stormEnded(time.Minute)), Due, NodeDown, 0, "that time is up"},
+		{"stopped, so not counted from the end", all(stuck, running, stoppedInCloud, stormEnded(time.Minute)), Due, NodeDown, 0, "that time is up"},
 		{"counted from the stored end", all(stuck, stormEnded(time.Minute)), Waiting, Draining, 4 * time.Minute, ""},
 	})
 }

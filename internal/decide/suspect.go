@@ -53,13 +53,15 @@ func (c *machineDecision) whoElse() string {
 	if c.facts.NodeCheck != nil {
 		return "It is up to NodeHealthCheck " + c.facts.NodeCheck.Name
 	}
-	if len(c.facts.Checks) == 0 {
+	switch stock := c.facts.Forecast; {
+	case stock.Outcome == assess.NotCovered:
 		return "No MachineHealthCheck covers it"
+	case stock.Acts():
+		return "While the instance exists, it is up to MachineHealthCheck " + stock.Check
+	case stock.Outcome == assess.ShortCircuited:
+		return "MachineHealthCheck " + stock.Check + " selects it, but will not act on it while it is over its maxUnhealthy"
 	}
-	if !c.facts.Forecast.Acts() && c.facts.Forecast.Outcome != assess.ShortCircuited {
-		return "MachineHealthCheck " + checkNames(c.facts.Checks) + " selects it, but will not act on it"
-	}
-	return "While the instance exists, it is up to MachineHealthCheck " + checkNames(c.facts.Checks)
+	return "MachineHealthCheck " + checkNames(c.facts.Checks) + " selects it, but will not act on it"
 }
 
 const (
@@ -77,7 +79,7 @@ func (c *machineDecision) recheck(v Verdict) Verdict {
 	stamp, tally, _ := strings.Cut(c.machine.Annotations[v1alpha1.AnnotationRecheck], "/")
 	last, err := time.Parse(time.RFC3339, stamp)
 	count, _ := strconv.Atoi(tally)
-	earlierTrouble := c.now.Sub(last) > 2*recheckMax || c.node != nil && last.Before(c.node.Ready().Since)
+	earlierTrouble := c.now.Sub(last) > 2*recheckMax || c.node != nil && last.Before(c.evidence.OurTime(c.node.Ready().Since).Truncate(time.Second))
 	if err != nil || earlierTrouble || last.After(c.now.Add(recheckMax)) {
 		count = 0
 	}

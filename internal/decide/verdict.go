@@ -45,6 +45,10 @@ type Verdict struct {
 	Lapse string
 	// News is evidence that is not stored yet, or nil.
 	News *evidence.News
+	// AskCloud says that the action waits only for a fresh answer of the cloud's.
+	AskCloud bool
+	// restsOnOff marks an action that is due only because the instance is switched off.
+	restsOnOff bool
 	// Annotations are to be set on the Machine.
 	Annotations map[string]string
 	// Revisit is when the verdict or its annotations may change although no fact does.

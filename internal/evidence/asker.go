@@ -14,6 +14,7 @@ import (
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/internal/retry"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -46,20 +47,23 @@ func QuestionAbout(m *fleet.Machine) Question {
 // Answer is the cloud's latest clear word on an instance. A failed call leaves it standing.
 type Answer struct {
 	instance cloud.Instance
-	// askedAt is when the call began.
-	askedAt time.Time
+	// The call ran from askedAt to answeredAt.
+	askedAt, answeredAt time.Time
 	// failure is the error of the latest call, if it failed.
 	failure string
 	// awaitedUntil is when we give up waiting for an answer to the latest question; zero if we are not waiting.
 	awaitedUntil time.Time
 }
 
-// Note takes the result of a call.
-func (a *Answer) Note(instance cloud.Instance, err error, askedAt time.Time) {
-	if err != nil {
+// Note takes the result of a call. Gone lasts: only an answer that sees the instance ends a proof.
+func (a *Answer) Note(instance cloud.Instance, err error, askedAt, answeredAt time.Time) {
+	next := Answer{instance: instance, askedAt: askedAt, answeredAt: answeredAt}
+	switch {
+	case a.proves() && (err != nil || !next.proves() && !next.seesInstance()):
+	case err != nil:
 		a.failure = text.Error(err)
-	} else {
-		*a = Answer{instance: instance, askedAt: askedAt}
+	default:
+		*a = next
 	}
 }
 
@@ -106,6 +110,10 @@ type Inquiry struct {
 	// calls counts those under backoff, and hurried the others.
 	calls, hurried int
 	next           time.Time
+	// unasked is true until a call with this question has begun. The wait for its answer counts from then.
+	unasked bool
+	// endingSince is when the cloud first said that a delete had yet to be confirmed.
+	endingSince time.Time
 }
 
 // Latest returns the last answer, unless the provider has seen the instance change since.
@@ -123,7 +131,7 @@ func (i *Inquiry) answerTo(q Question, now time.Time) Answer {
 	case q.Errored != i.question.Errored || q.Ref != i.question.Ref:
 		answer = Answer{}
 		answer.Await(now)
-	case q != i.question:
+	case q != i.question || i.unasked:
 		answer.Await(now)
 	}
 	return answer
@@ -133,11 +141,11 @@ func (i *Inquiry) answerTo(q Question, now time.Time) Answer {
 func (a *Asker) Ask(key string, i *Inquiry, q Question, from time.Time, life Life) time.Time {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if q.Ref.ProviderID == "" || i.answer.proves() || i.busy {
+	if q.Ref.ProviderID == "" || i.busy {
 		return time.Time{}
 	}
-	if q != i.question || life != i.life {
-		i.answer = i.answerTo(q, a.clock.Now())
+	if !i.answer.proves() && (q != i.question || life != i.life) {
+		i.answer, i.unasked = i.answerTo(q, a.clock.Now()), i.unasked || q != i.question
 		i.question, i.life, i.calls, i.next = q, life, 0, from
 	}
 	if a.clock.Now().Before(i.next) {
@@ -149,6 +157,15 @@ func (a *Asker) Ask(key string, i *Inquiry, q Question, from time.Time, life Lif
 	a.waiting[key] = i
 	a.enqueue(key)
 	return time.Time{}
+}
+
+// AskAtOnce makes the next call due, and reports whether it was not already.
+func (i *Inquiry) AskAtOnce() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	was := i.next
+	i.next = time.Time{}
+	return !i.busy && !was.IsZero()
 }
 
 // Run makes one queued call.
@@ -164,6 +181,7 @@ func (a *Asker) Run(ctx context.Context, key string) {
 
 	// The question stands still while the inquiry is busy.
 	askedAt := a.clock.Now()
+	i.begin(askedAt)
 	instance, err := a.cloud.Lookup(ctx, i.question.Ref)
 	if err != nil {
 		instance = cloud.Instance{State: resultFailed}
@@ -173,13 +191,33 @@ func (a *Asker) Run(ctx context.Context, key string) {
 
 	i.mu.Lock()
 	defer i.mu.Unlock()
+	if instance.State == cloud.Unproven && instance.Ending {
+		i.endingSince = when.Earliest(i.endingSince, askedAt)
+	}
+	// An ordinary delete is unproven for a moment. Until it has had its time, that is no answer yet.
+	if instance.State == cloud.Unproven && instance.Ending && askedAt.Before(i.endingSince.Add(patience)) {
+		i.answer.Await(askedAt)
+	} else {
+		i.answer.Note(instance, err, askedAt, a.clock.Now())
+	}
 	i.busy, i.next = false, a.nextCall(i, instance.Ending)
-	i.answer.Note(instance, err, askedAt)
+}
+
+func (i *Inquiry) begin(now time.Time) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.unasked {
+		i.unasked = false
+		i.answer.Await(now)
+	}
 }
 
 // nextCall counts a call, and says when the next is due. When too many are ending at once, the backoff applies to them too.
 func (a *Asker) nextCall(i *Inquiry, ending bool) time.Time {
 	now, backoff := a.clock.Now(), retry.Doubled(askInitial, i.calls, askMax)
+	if i.answer.proves() {
+		return now.Add(askMax)
+	}
 	if ending && i.hurried < hurryAtMost {
 		turn := a.hurry.ReserveN(now, 1)
 		if wait := max(hurryEvery, turn.DelayFrom(now)); wait < askInitial {

@@ -12,11 +12,12 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
-	// LifeAfter is longer than a dead Node takes to turn Ready=Unknown.
-	LifeAfter = 2 * time.Minute
+	// offLasts is how old the cloud's word that an instance is off may be when an action rests on it.
+	offLasts = 10 * time.Second
 	// cloudWordLasts outlasts the longest pause between two calls to the cloud.
 	cloudWordLasts = 5 * time.Minute
 )
@@ -45,10 +46,13 @@ type Known struct {
 	// Records are the instance's Repairs, oldest first.
 	Records []*fleet.Repair
 
-	zone, instance string
-	entry          entry
-	misreports     []time.Time
-	late           fleet.LateLease
+	zone, instance  string
+	entry           entry
+	misreports      []time.Time
+	missingButReady []*fleet.Machine
+	late            fleet.LateLease
+	dates           fleet.Dates
+	problem         fleet.StateProblem
 }
 
 // KnownOf gathers it for what Machine.Instance names.
@@ -56,6 +60,7 @@ func KnownOf(f *fleet.Fleet, zone, instance string) Known {
 	k := Known{
 		Storm: stormsOver(f, zone, instance), Records: f.RepairsOf(instance),
 		zone: zone, instance: instance, entry: entryOf(f, instance), misreports: misreports.Of(f),
+		missingButReady: missingButReady.Of(f), dates: f.DatesOf(instance), problem: f.StateProblem(),
 	}
 	if _, n := assess.ObjectsOf(f, instance); n != nil {
 		k.late = f.Late(n.Name)
@@ -72,6 +77,15 @@ func (k Known) Instance() string { return k.instance }
 // Late is the zero value unless the Lease of the instance's Node is late.
 func (k Known) Late() fleet.LateLease { return k.late }
 
+// WorthAsking reports whether the cloud should be asked although the Node looks well: its Lease is late, or there is a
+// proof that the cloud may take back.
+func (k Known) WorthAsking() bool { return k.late != fleet.LateLease{} || k.entry.Proof != "" }
+
+// GoneAgainSince reports whether the stored proof is newer than an action that was done on an earlier one.
+func (k Known) GoneAgainSince(action time.Time) bool {
+	return k.entry.Proof != "" && k.entry.cloudSpoke.After(action)
+}
+
 // Awaiting reports whether there is evidence about an instance that calls for a decision, however well its objects look.
 func Awaiting(f *fleet.Fleet, instance string) bool { return entryOf(f, instance).Proof != "" }
 
@@ -84,6 +98,9 @@ type Heard struct {
 // Case is all the evidence about one instance at one moment.
 type Case struct {
 	known Known
+	// entry is the stored one, with all that has been heard since.
+	entry entry
+	heard statements
 	lease LeaseReads
 	cloud Answer
 	claim claim
@@ -96,16 +113,10 @@ type Case struct {
 
 // Weigh opens the case. The Machine or the Node may be nil.
 func (k Known) Weigh(heard Heard, m *fleet.Machine, n *fleet.Node, now time.Time) *Case {
-	c := &Case{known: k, lease: heard.Lease, cloud: heard.Cloud, machine: m, node: n, now: now}
-	if k.entry.Proof != "" && !c.cloud.proves() {
-		c.cloud = Answer{instance: cloud.Instance{State: cloud.Deleted, Detail: k.entry.Proof}}
-	}
+	c := &Case{known: k, lease: heard.Lease, cloud: heard.Cloud, machine: cmp.Or(m, &fleet.Machine{}), node: n, now: now}
 	if m != nil {
-		c.claim, c.platform = claimOf(m, k.entry), PlatformOf(m.ProviderID)
-		return c
-	}
-	c.machine = &fleet.Machine{}
-	if n != nil {
+		c.claim, c.platform = claimOf(m, k.entry, c.OurTime(m.FailedSince)), PlatformOf(m.ProviderID)
+	} else if n != nil {
 		c.platform = PlatformOf(n.ProviderID)
 		for _, r := range k.Records {
 			if !c.claim.missing() && !c.DownSince().After(r.Created) {
@@ -113,17 +124,30 @@ func (k Known) Weigh(heard Heard, m *fleet.Machine, n *fleet.Node, now time.Time
 			}
 		}
 	}
+	c.heard = statements{machine: tiedTo(c.machine), cloud: heard.Cloud, lease: c.liveRead()}
+	c.entry = k.entry.with(c.heard)
+	if c.Gone() && !c.cloud.proves() {
+		c.cloud = Answer{instance: cloud.Instance{State: cloud.Deleted, Detail: c.entry.Proof}}
+	}
+	if !c.Gone() {
+		c.heard.found = cmp.Or(c.cloudContradiction(), annotated(c.machine), c.lifeAfterFailure())
+		c.entry = k.entry.with(c.heard)
+	}
+	c.entry.contradiction = c.entry.at(now)
 	return c
 }
+
+// OurTime turns a timestamp of the Machine or its Node into a time that a wait may count from.
+func (c *Case) OurTime(stamp time.Time) time.Time { return c.known.dates.Own(stamp, c.now) }
 
 // Grade is what every decision reads.
 func (c *Case) Grade() Grade {
 	switch {
-	case c.cloud.proves():
+	case c.Gone():
 		return Proved
 	case c.contradiction().Doubt != "":
 		return Contradicted
-	case c.claim.near(c.known.misreports):
+	case c.discredit() != "":
 		return Discredited
 	case c.claim.failed.IsZero():
 		return Silent
@@ -134,10 +158,20 @@ func (c *Case) Grade() Grade {
 }
 
 // Gone reports whether the guest cannot be running.
-func (c *Case) Gone() bool { return c.Grade() == Proved }
+func (c *Case) Gone() bool { return c.entry.Proof != "" }
 
-// FailedAt is when the provider gave up on the instance; zero if it has not.
-func (c *Case) FailedAt() time.Time { return c.claim.failed }
+// StateProblem is what is wrong with the stored evidence, unless this case needs none of it.
+func (c *Case) StateProblem() fleet.StateProblem {
+	if c.Gone() || c.node == nil && c.machine.NodeRef == "" && !c.claim.missing() {
+		return fleet.StateProblem{}
+	}
+	return c.known.problem
+}
+
+// FailedAt is when the provider gave up on the instance, by our clock; zero if it has not.
+func (c *Case) FailedAt() time.Time {
+	return when.Latest(c.claim.failed, c.OurTime(c.machine.FailedSince))
+}
 
 // CalledMissing reports whether the provider has said that the instance is missing, rightly or not.
 func (c *Case) CalledMissing() bool { return c.claim.missing() }
@@ -167,23 +201,27 @@ func (c *Case) AwaitedUntil() time.Time {
 	return c.cloud.awaitedUntil
 }
 
-// Off reports whether the instance was last seen switched off. The cloud's word stands even if a later call failed,
-// because what the Machine says can be an hour old.
+// Off reports whether the cloud, which still answers, last saw the instance switched off. Off does not last, so a taint
+// or an instance-state never shows it, and an action may rest on it only while it is JustSeenOff.
 func (c *Case) Off() bool {
-	if c.cloud.seesInstance() {
-		return c.cloud.instance.Stopped
-	}
-	return c.markedOff()
+	return c.cloud.instance.Stopped && c.cloud.failure == "" && c.now.Before(c.cloud.askedAt.Add(cloudWordLasts))
 }
 
-func (c *Case) markedOff() bool { return c.machine.Stopped() || c.node != nil && c.node.ShutDown }
+// JustSeenOff reports whether that was a moment ago.
+func (c *Case) JustSeenOff() bool { return c.Off() && c.now.Before(c.cloud.askedAt.Add(offLasts)) }
+
+// mayBeOff is only ever a reason to hold back. What the objects say can be an hour old, so the cloud's word overrules it.
+func (c *Case) mayBeOff() bool {
+	marked := c.machine.Stopped() || c.node != nil && c.node.ShutDown
+	return c.cloud.instance.Stopped || marked && (!c.cloud.seesInstance() || c.cloud.failure != "")
+}
 
 // RecheckMayHarm says why the provider should not look, and when that may end. If it reconciles while its lookup is
 // wrong, the Machine becomes Failed permanently.
 func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 	misreports, cloudUntil := c.known.misreports, c.cloud.askedAt.Add(cloudWordLasts)
 	switch {
-	case c.Off() || c.cloud.failure != "" && c.markedOff():
+	case c.mayBeOff():
 		return "at an instance that is stopped", time.Time{}
 	case claim{c.now, c.now, c.now}.near(misreports):
 		return "so soon after it was wrong about another", misreports[len(misreports)-1].Add(discreditSpan + time.Second)
@@ -196,18 +234,15 @@ func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 // News returns what is to be stored, so that a later reboot does not look like a death, or nil. again is when there may
 // be some although nothing changes.
 func (c *Case) News() (news *News, again time.Time) {
-	e, grade, judged := c.known.entry, c.Grade(), c.claim.failed.Add(LifeAfter)
-	switch {
-	case grade == Proved && e.Proof == "":
-		e.Proof = cmp.Or(c.cloud.instance.Detail, "the cloud says that the instance is deleted")
-	case grade == Contradicted && e.Doubt == "":
-		e.contradiction = c.contradiction()
-	case grade != Contradicted && grade != Proved && c.now.Before(judged):
-		return nil, judged
-	default:
-		return nil, time.Time{}
+	if judged := c.claim.failed.Add(LifeAfter); !c.Gone() && c.entry.Doubt == "" && c.now.Before(judged) {
+		again = judged
 	}
-	return &News{c.known.instance, e}, time.Time{}
+	stored := c.known.entry
+	stored.Machine, stored.contradiction = c.entry.Machine, stored.at(c.now)
+	if c.entry != stored {
+		news = &News{c.known.instance, c.heard}
+	}
+	return news, again
 }
 
 // CloudSays is the cloud's word on the instance, for people, and the fault that it gives. Either may be empty.

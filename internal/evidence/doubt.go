@@ -1,14 +1,15 @@
 package evidence
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
-	"github.com/machineguard/machineguard/internal/when"
 )
 
 // Doubt is why an instance that seems lost may not be. Each is the reason of a hold too.
@@ -22,90 +23,129 @@ const (
 	ProviderNotCredible Doubt = "ProviderNotCredible"
 )
 
+const (
+	// LifeAfter is when a Failed Machine's signs of life are judged. Those of its first lastBeats do not count, since
+	// the provider may have seen a death that was still under way.
+	LifeAfter = 2 * time.Minute
+	lastBeats = time.Minute
+	// datedLifeLasts is how long life counts that only the timestamps of others show.
+	datedLifeLasts = time.Hour
+)
+
 // Doubt says what is wrong with the provider's word on a contradicted or discredited instance, or returns "".
 func (c *Case) Doubt() (doubt Doubt, why string) {
 	const missing, advice = "the provider says that the instance is missing, but ", "; check the provider's cloud credentials"
-	switch found := c.contradiction(); {
+	found := c.contradiction()
+	detail := cmp.Or(found.Detail, "it was not lost")
+	switch {
 	case c.Grade() > Discredited:
 		return "", ""
 	case found.Doubt == "":
-		return ProviderNotCredible, missing + "within " + text.Duration(discreditSpan) + " it said so of one that was not" + advice
+		return ProviderNotCredible, missing + c.discredit() + advice
 	case found.Doubt == InstanceUnproven:
-		return found.Doubt, found.Detail + ", so the guest may still run"
+		return found.Doubt, detail + ", so the guest may still run"
 	case found.CalledMissing.IsZero():
-		return found.Doubt, "the provider has given up on the instance, but " + found.Detail
-	default:
-		return found.Doubt, missing + found.Detail + advice
+		return found.Doubt, "the provider has given up on the instance, but " + detail
 	}
+	return found.Doubt, missing + detail + advice
 }
 
-// WronglyFailed reports whether the provider has failed the Machine of an instance that lived on.
+// DoubtLapses is when the doubt about a Node that stays down ends by itself; zero if it does not.
+func (c *Case) DoubtLapses() time.Time {
+	if c.entry.Doubt == "" || c.Life() == Alive {
+		return time.Time{}
+	}
+	return c.entry.Lapses
+}
+
+// WronglyFailed reports whether the provider has failed the Machine of an instance that was seen to live on.
 func (c *Case) WronglyFailed() bool {
-	doubt, _ := c.Doubt()
-	return !c.claim.failed.IsZero() && (doubt == Misreported || doubt == InstanceExists)
+	return !c.Gone() && !c.claim.failed.IsZero() && c.entry.settled() && c.contradiction().Doubt != InstanceUnproven
 }
 
-// contradiction is the zero value if nothing speaks against the instance being lost.
+// contradiction has no Doubt if nothing speaks against the instance being lost.
 func (c *Case) contradiction() contradiction {
+	switch found := c.cloudContradiction(); {
+	case found.Doubt != "":
+		return found
+	case c.entry.Doubt == "" && c.judgesLife() && !c.node.Unreachable() && c.liveRead().Version == "":
+		// Ready can be 5 minutes stale, so this holds only while there is no Lease to go by, and is never stored.
+		return contradiction{Doubt: Misreported, Detail: "its Node is still Ready", CalledMissing: c.claim.missingFrom}
+	}
+	return c.entry.contradiction
+}
+
+func (c *Case) cloudContradiction() contradiction {
+	found := contradiction{Detail: c.cloud.instance.Detail, CalledMissing: c.claim.missingFrom}
 	joined := c.node != nil || c.machine.NodeRef != ""
 	switch failed := c.claim.failed; {
 	case c.cloud.seesInstance() && !failed.IsZero() && !c.cloud.askedAt.Before(failed) && (joined || c.claim.missing()):
-		return contradiction{InstanceExists, c.cloud.instance.Detail, c.claim.missingFrom}
+		found.Doubt = InstanceExists
+	case c.entry.Outlived:
+		found.Doubt, found.Detail = InstanceUnproven, outlived
 	case c.cloud.instance.State == cloud.Unproven && joined:
-		return contradiction{InstanceUnproven, c.cloud.instance.Detail, c.claim.missingFrom}
-	case c.known.entry.Doubt != "":
-		return c.known.entry.contradiction
-	case c.node == nil:
-		return lifeAfterFailure(c.machine, c.claim, time.Time{})
-	case c.node.Unreachable():
-		return lifeAfterFailure(c.machine, c.claim, c.DownSince())
-	}
-	return lifeAfterFailure(c.machine, c.claim, c.now)
-}
-
-// lifeAfterFailure finds a Machine that was alive well after it had Failed. Going by the time of its last sign of life
-// also finds one that we were not running to see.
-func lifeAfterFailure(m *fleet.Machine, c claim, lastAlive time.Time) contradiction {
-	_, noted := m.Annotations[v1alpha1.AnnotationMisreported]
-	if !noted && (c.failed.IsZero() || lastAlive.Before(c.failed.Add(LifeAfter))) {
+		found.Doubt = InstanceUnproven
+	default:
 		return contradiction{}
 	}
-	return contradiction{Misreported, "it showed life after that", c.missingFrom}
+	return found
 }
 
-// discreditSpan is how far on either side of a misreport the provider's "missing" is not believed.
-const discreditSpan = 15 * time.Minute
-
-// claim is what the provider has said against an instance. Each time is zero if it has not.
-type claim struct {
-	failed time.Time
-	// It was called missing at some time from missingFrom to missingTo.
-	missingFrom, missingTo time.Time
+func (c *Case) judgesLife() bool {
+	return c.node != nil && !c.claim.failed.IsZero() && !c.now.Before(c.claim.failed.Add(LifeAfter))
 }
 
-func claimOf(m *fleet.Machine, known entry) claim {
-	if m.FailedSince.IsZero() {
-		return claim{}
+// lifeAfterFailure finds a Machine whose Lease was renewed well after it had Failed.
+func (c *Case) lifeAfterFailure() contradiction {
+	found := contradiction{Doubt: Misreported, Detail: "it showed life after that", CalledMissing: c.claim.missingFrom}
+	read, from := c.liveRead(), c.claim.failed.Add(lastBeats)
+	switch {
+	case !c.judgesLife():
+	case !read.movedAfter.Before(from):
+		return found
+	case !read.Renewed.Before(from) && !read.firstSeen.Before(from):
+		// We were not there to see it move, and either clock may be wrong.
+		found.Lapses = c.now.Add(datedLifeLasts)
+		return found
 	}
-	return claim{when.Earliest(m.FailedSince, known.Failed), m.MissingSince, m.MissingSince}
+	return contradiction{}
 }
 
-// recordedClaim is what a record says that the provider said of this very Node's instance, unless the Node has shown life since.
-func recordedClaim(r *fleet.Repair, n *fleet.Node) claim {
-	if !r.StandsFor(n) || !r.Spec.InstanceMissing || r.Spec.Node.UID != n.UID || !n.Unreachable() || n.Ready().Since.After(r.Created) {
-		return claim{}
+// annotated is what a Machine says that an earlier leader found.
+func annotated(m *fleet.Machine) contradiction {
+	if _, noted := m.Annotations[v1alpha1.AnnotationMisreported]; !noted {
+		return contradiction{}
 	}
-	c := claim{r.Created, r.Created, r.Created}
-	if r.Spec.TroubleSince != nil {
-		c.missingFrom = r.Spec.TroubleSince.Time
-	}
-	return c
+	return contradiction{Doubt: Misreported, Detail: "it showed life after that", CalledMissing: m.MissingSince}
 }
 
-func (c claim) missing() bool { return !c.missingFrom.IsZero() }
+// missingButReady are the Machines that the provider calls missing while their Nodes may be alive, by name.
+var missingButReady = fleet.Derive(func(f *fleet.Fleet) (found []*fleet.Machine) {
+	for m := range f.Machines.All() {
+		if m.MissingSince.IsZero() || entryOf(f, m.Instance()).Proof != "" {
+			continue
+		}
+		if n := assess.OwnNode(f, m); n != nil && !n.Unreachable() {
+			found = append(found, m)
+		}
+	}
+	slices.SortFunc(found, func(a, b *fleet.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return found
+}, fleet.KindMachine, fleet.KindNode, fleet.KindState)
 
-// near reports whether the instance was called missing at about one of some times, which are in order.
-func (c claim) near(times []time.Time) bool {
-	i, _ := slices.BinarySearchFunc(times, c.missingFrom.Add(-discreditSpan), time.Time.Compare)
-	return c.missing() && i < len(times) && !times[i].After(c.missingTo.Add(discreditSpan))
+// discredit says why the provider's "missing" is not believed although nothing contradicts it, or returns "". The cloud
+// node controller asks the same cloud, so a Node that it has removed adds nothing then.
+func (c *Case) discredit() string {
+	switch {
+	case c.claim.near(c.known.misreports):
+		return "within " + text.Duration(discreditSpan) + " it said so of one that was not"
+	case !c.claim.missing() || c.node != nil && !c.node.Unreachable():
+		return ""
+	}
+	for _, other := range c.known.missingButReady {
+		if other.Instance() != c.known.instance && c.claim.near([]time.Time{other.MissingSince}) {
+			return "it also says so of Machine " + other.Name + ", whose Node is still Ready"
+		}
+	}
+	return ""
 }

@@ -27,12 +27,12 @@ func TestLeaseReadsMustBeAWindowApart(t *testing.T) {
 	n := unreachable(10 * time.Minute)
 	var o Heard
 	// The first answer was slow, so the Lease is known only as of its end.
-	o.Lease.Add(n, "1", ago(LeaseWindow), ago(time.Second))
-	o.Lease.Add(n, "1", now, now)
+	o.Lease.Add(n, fleet.Lease{Version: "1"}, ago(LeaseWindow), ago(time.Second))
+	o.Lease.Add(n, fleet.Lease{Version: "1"}, now, now)
 	if weigh(o, n).Life() != Unconfirmed {
 		t.Error("two reads one second apart showed the Node to be down")
 	}
-	o.Lease.Add(n, "1", now.Add(LeaseWindow), now.Add(LeaseWindow))
+	o.Lease.Add(n, fleet.Lease{Version: "1"}, now.Add(LeaseWindow), now.Add(LeaseWindow))
 	if weigh(o, n).Life() != Down || weigh(o, unreachable(time.Second)).Life() != Unconfirmed {
 		t.Error("the reads must show the Node to be down, but only until its Ready condition changes")
 	}
@@ -45,7 +45,7 @@ func TestWhatEarlierReadsOfALeaseCountFor(t *testing.T) {
 	predecessor.UID = "earlier"
 	type step func(*LeaseReads)
 	read := func(of *fleet.Node, version string, before time.Duration) step {
-		return func(l *LeaseReads) { l.Add(of, version, ago(before), ago(before)) }
+		return func(l *LeaseReads) { l.Add(of, fleet.Lease{Version: version}, ago(before), ago(before)) }
 	}
 	watched := func(version string, before time.Duration) step {
 		return func(l *LeaseReads) { l.AddLate(n, fleet.LateLease{Version: version, Since: ago(before)}) }

@@ -1,14 +1,10 @@
 package evidence
 
 import (
-	"cmp"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -25,45 +21,6 @@ type ledger struct {
 // IsEvidence implements fleet.Evidence.
 func (*ledger) IsEvidence() {}
 
-// entry is what is known of one instance.
-type entry struct {
-	// Failed is when its Machine was first seen Failed for another reason than a missing instance. Nothing on the Machine keeps that.
-	Failed time.Time `json:"failed,omitzero"`
-	// Proof is the cloud's word that it is gone.
-	Proof string `json:"proof,omitempty"`
-	contradiction
-}
-
-// contradiction is what showed that an instance which seemed lost was not.
-type contradiction struct {
-	Doubt  Doubt  `json:"contradiction,omitempty"`
-	Detail string `json:"detail,omitempty"`
-	// CalledMissing is when the provider had called the instance missing, if it had.
-	CalledMissing time.Time `json:"calledMissing,omitzero"`
-}
-
-// stored is a State as its ConfigMap has it.
-type stored struct {
-	fleet.State
-	ledger
-}
-
-// ReadState decodes the ConfigMap. A State that cannot be read counts as lost, and the leader writes it anew.
-func ReadState(in *corev1.ConfigMap) *fleet.StoredState {
-	var s stored
-	if json.Unmarshal([]byte(in.Data[fleet.StateKey]), &s) != nil {
-		s = stored{}
-	}
-	return &fleet.StoredState{Meta: fleet.MetaOf(in), State: s.ledger.into(&s.State)}
-}
-
-// Encode returns what ReadState reads.
-func Encode(s *fleet.State) string {
-	// It holds only times and what was decoded from JSON, so it encodes.
-	encoded, _ := json.Marshal(stored{*s, ledgerOf(s)})
-	return string(encoded)
-}
-
 func ledgerOf(s *fleet.State) ledger {
 	if l, ok := s.Evidence.(*ledger); ok {
 		return *l
@@ -77,7 +34,38 @@ func (l ledger) into(s *fleet.State) *fleet.State {
 	return &next
 }
 
-func entryOf(f *fleet.Fleet, instance string) entry { return ledgerOf(f.State()).Instances[instance] }
+// entryOf passes over what was learnt of a host under an earlier Machine.
+func entryOf(f *fleet.Fleet, instance string) entry {
+	e := ledgerOf(f.State()).Instances[instance]
+	if m := f.MachineWith(instance); m != nil {
+		return e.under(m.UID)
+	}
+	return e
+}
+
+// News is what has been heard of an instance, and changes what is stored.
+type News struct {
+	instance string
+	statements
+}
+
+// AddTo returns a State that has taken it into account. If that ends a proof, voided says how.
+func (n *News) AddTo(s *fleet.State) (next *fleet.State, voided string) {
+	l := ledgerOf(s)
+	before := l.Instances[n.instance]
+	after := before.with(n.statements)
+	switch {
+	case after == before:
+		return s, ""
+	case before.Proof != "" && after.Outlived:
+		voided = outlived
+	case before.Proof != "" && after.Proof == "":
+		voided = "the cloud said that the instance was deleted, but now " + n.cloud.instance.Detail
+	}
+	l.Instances = maps.Collect(maps.All(l.Instances))
+	l.Instances[n.instance] = after
+	return l.into(s), voided
+}
 
 // misreports are the times at which the provider called an instance missing that was not, in order.
 var misreports = fleet.Derive(func(f *fleet.Fleet) (times []time.Time) {
@@ -89,29 +77,6 @@ var misreports = fleet.Derive(func(f *fleet.Fleet) (times []time.Time) {
 	slices.SortFunc(times, time.Time.Compare)
 	return times
 }, fleet.KindState)
-
-// News is evidence that is not stored yet.
-type News struct {
-	instance string
-	entry    entry
-}
-
-// AddTo returns a State that also holds it. Nothing that it held is lost.
-func (n *News) AddTo(s *fleet.State) *fleet.State {
-	l := ledgerOf(s)
-	merged := l.Instances[n.instance].merge(n.entry)
-	if merged == l.Instances[n.instance] {
-		return s
-	}
-	l.Instances = maps.Collect(maps.All(l.Instances))
-	l.Instances[n.instance] = merged
-	return l.into(s)
-}
-
-// merge keeps the first of each thing that was learnt.
-func (e entry) merge(more entry) entry {
-	return entry{when.Earliest(e.Failed, more.Failed), cmp.Or(e.Proof, more.Proof), cmp.Or(e.contradiction, more.contradiction)}
-}
 
 // NextState brings the storms and the evidence up to date, and says when to do so again although nothing changes.
 // It returns the fleet's own State if that is current.
@@ -125,10 +90,13 @@ func NextState(f *fleet.Fleet, now time.Time) (*fleet.State, time.Time) {
 	return ledger{storms, instances}.into(f.State()), again
 }
 
-// nextEntries forgets what bears on nothing any more. It also finds the misreports that the objects alone show, so that
-// a new leader knows them all before it decides about any Machine.
+// nextEntries forgets what bears on nothing any more. It also takes in what the Machines alone show, so that a new leader
+// knows it all before it decides about any of them.
 func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, next time.Time) {
 	instances = map[string]entry{}
+	for instance := range ledgerOf(f.State()).Instances {
+		instances[instance] = entryOf(f, instance)
+	}
 	// oldestClaim is the earliest time at which an instance that may yet be acted on was called missing.
 	oldestClaim := now
 	for m := range f.Machines.All() {
@@ -136,29 +104,25 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 		if m.FailedSince.IsZero() {
 			continue
 		}
-		var lastAlive time.Time
-		if n := assess.OwnNode(f, m); n != nil && n.Unreachable() {
-			lastAlive = n.Ready().Since
-		} else if n != nil {
-			lastAlive = now
+		e := instances[m.Instance()].with(statements{machine: tiedTo(m), found: annotated(m)})
+		if m.MissingSince.IsZero() && assess.OwnNode(f, m) != nil {
+			e.Failed = when.Earliest(e.Failed, m.FailedSince)
 		}
-		e := entry{contradiction: lifeAfterFailure(m, claimOf(m, entryOf(f, m.Instance())), lastAlive)}
-		if m.MissingSince.IsZero() && !lastAlive.IsZero() {
-			e.Failed = m.FailedSince
-		}
-		if e != (entry{}) {
-			instances[m.Instance()] = e
-		}
+		instances[m.Instance()] = e
 	}
-	for instance, e := range ledgerOf(f.State()).Instances {
-		e = e.merge(instances[instance])
+	for instance, e := range instances {
+		e.contradiction = e.contradiction.at(now)
 		m, n := assess.ObjectsOf(f, instance)
 		end := e.CalledMissing.Add(discreditSpan)
-		if m != nil || n != nil || !oldestClaim.After(end) || discreditsAnOrphan(f, e) {
-			instances[instance] = e
-		}
 		if m == nil && n == nil && !now.After(end) {
 			next = when.Earliest(next, end.Add(time.Second))
+		}
+		if e.Doubt != "" {
+			next = when.Earliest(next, e.Lapses)
+		}
+		instances[instance] = e
+		if e == (entry{Machine: e.Machine}) || m == nil && n == nil && oldestClaim.After(end) && !discreditsAnOrphan(f, e) {
+			delete(instances, instance)
 		}
 	}
 	return instances, next

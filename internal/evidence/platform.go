@@ -9,6 +9,8 @@ import (
 type Platform struct {
 	// missingMeansGone is false if the provider also says "missing" of an instance that may be running.
 	missingMeansGone bool
+	// idsComeBack is true if a later Machine can have the same id, as it is that of a host or only a name.
+	idsComeBack bool
 	// stopsGuestIn lists the instance states in which deleting the Machine stops the guest. Nil means all.
 	stopsGuestIn []string
 	// WaitsForVolumes is true if the provider does not delete an instance whose Node has volumes attached.
@@ -22,9 +24,10 @@ var usualPlatform = Platform{missingMeansGone: true}
 // platforms is keyed by the scheme of the providerID.
 var platforms = map[string]Platform{
 	// A VM whose provisioning state is Failed is reported missing, though it may be serving.
-	"azure": {},
+	"azure": {idsComeBack: true},
 	// "Missing" is about the host's object. A host without a working BMC is not powered off.
-	"baremetalhost": {stopsGuestIn: []string{"provisioned", "externally provisioned"}},
+	"baremetalhost": {idsComeBack: true, stopsGuestIn: []string{"provisioned", "externally provisioned"}},
+	"gce":           {missingMeansGone: true, idsComeBack: true},
 	"nutanix":       {missingMeansGone: true, WaitsForVolumes: true},
 }
 

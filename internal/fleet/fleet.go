@@ -5,8 +5,10 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 )
 
 // Fleet holds the facts. Any number of readers may share one, but not with a writer: see View.
@@ -34,6 +36,12 @@ type Fleet struct {
 	// memos holds the value of each Derived.
 	memos sync.Map
 
+	// arrivals is keyed by Machine.Instance, and is nil before DateBy.
+	arrivals     map[string]map[int64]time.Time
+	clock        clock.PassiveClock
+	watchedSince time.Time
+
+	stateUnsaved  string
 	ownState      *State
 	deletedPolicy *Policy
 	stalled       []string
@@ -55,8 +63,9 @@ func New() *Fleet {
 	f.repairsByInstance = indexBy((*Repair).Instance)
 	f.repairsByPool = indexBy(func(r *Repair) string { return string(r.Spec.Pool.UID) })
 
-	f.Machines.join(f, KindMachine, f.machinesByInstance.move, f.machinesBySet.move, f.machinesByNode.move, f.rememberRemoved)
-	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken)
+	f.Machines.join(f, KindMachine, f.machinesByInstance.move, f.machinesBySet.move, f.machinesByNode.move,
+		f.rememberRemoved, dateChanges(f, f.machinesByInstance.key))
+	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken, dateChanges(f, f.nodesByInstance.key))
 	f.Repairs.join(f, KindRepair, f.repairsByPool.move, f.repairsByInstance.move)
 	f.Policies.join(f, KindPolicy, f.rememberDeletedPolicy)
 	f.Sets.join(f, KindMachineSet)

@@ -51,6 +51,7 @@ func TestNodeFacts(t *testing.T) {
 		`metadata: {annotations: {` + config + `currentConfig: a, ` + config + `desiredConfig: a}}`: func(n *Node) bool { return !n.Updating },
 		`metadata: {annotations: {` + config + `state: Working}}`:                                   func(n *Node) bool { return n.Updating },
 		`spec: {taints: [{key: node.cloudprovider.kubernetes.io/shutdown, effect: NoSchedule}]}`:    func(n *Node) bool { return n.ShutDown },
+		`metadata: {labels: {node-role.kubernetes.io/arbiter: ""}}`:                                 func(n *Node) bool { return n.ControlPlane },
 		`status: {volumesAttached: [{name: a, devicePath: b}]}`:                                     func(n *Node) bool { return n.HasVolumes },
 		`{metadata: {name: a}, status: {addresses: [{type: Hostname, address: a}, {type: InternalIP, address: 127.0.0.9}]}}`: func(n *Node) bool {
 			return slices.Equal(n.Addresses, []string{"127.0.0.9"})
@@ -98,6 +99,7 @@ func TestMachineFacts(t *testing.T) {
 	}{
 		{`metadata: {labels: {machine.openshift.io/cluster-api-machine-role: master}}`, func(m *Machine) bool { return m.ControlPlane }},
 		{`metadata: {labels: {machine.openshift.io/cluster-api-machine-role: control-plane}}`, func(m *Machine) bool { return m.ControlPlane }},
+		{`metadata: {labels: {machine.openshift.io/cluster-api-machine-role: arbiter}}`, func(m *Machine) bool { return m.ControlPlane }},
 		{`spec: {metadata: {labels: {node-role.kubernetes.io/master: ""}}}`, func(m *Machine) bool { return m.ControlPlane }},
 		{`metadata: {ownerReferences: [{kind: ControlPlaneMachineSet}]}`, func(m *Machine) bool { return m.ControlPlane && m.Set == "" }},
 		{`metadata: {ownerReferences: [{kind: MachineSet, name: a, controller: true}]}`, func(m *Machine) bool { return m.Set == "a" && !m.ControlPlane }},

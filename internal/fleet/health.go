@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 )
 
 // Unreadable is an object that the API server stores and that its Go type cannot hold. It has no facts.
@@ -38,32 +37,3 @@ func (f *Fleet) SetStalled(kind string, stalled bool) {
 
 // Stalled names the kinds whose watches are stalled. The slice is shared.
 func (f *Fleet) Stalled() []string { return f.stalled }
-
-// LateLease is a Lease that should have been renewed by now. It makes us ask the cloud, and is no evidence by itself.
-type LateLease struct {
-	Version string
-	// Since is when that version was first seen.
-	Since time.Time
-}
-
-// Late returns the zero value unless the Node's Lease is late.
-func (f *Fleet) Late(node string) LateLease { return f.late[node] }
-
-// SetLate says which Leases are late, by their Nodes' names.
-func (f *Fleet) SetLate(late map[string]LateLease) {
-	if !maps.Equal(f.late, late) {
-		f.late = late
-		f.changes++
-	}
-}
-
-// LeasesForbidden reports whether the service account may not list the Leases.
-func (f *Fleet) LeasesForbidden() bool { return f.leasesForbidden }
-
-// SetLeasesForbidden says so.
-func (f *Fleet) SetLeasesForbidden(forbidden bool) {
-	if f.leasesForbidden != forbidden {
-		f.leasesForbidden = forbidden
-		f.changes++
-	}
-}

@@ -212,7 +212,7 @@ func foreign(authorities ...machinev1.MachineAuthority) bool {
 
 // hasControlPlaneRole knows the role labels of both Machines and Nodes.
 func hasControlPlaneRole(labels map[string]string) bool {
-	return slices.ContainsFunc([]string{"master", "control-plane"}, func(role string) bool {
+	return slices.ContainsFunc([]string{"master", "control-plane", "arbiter"}, func(role string) bool {
 		return labels[labelRole] == role || has(labels, "node-role.kubernetes.io/"+role)
 	})
 }

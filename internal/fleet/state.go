@@ -18,6 +18,10 @@ const (
 
 // State is what has been learnt that no other object holds, and that a restart must not lose. It is never changed once made.
 type State struct {
+	// Term is that of the leader that wrote it. Each leader's is above all earlier ones.
+	Term int64 `json:"term,omitempty"`
+	// WatchedSince is when that replica's watches began. Its waits count from no earlier.
+	WatchedSince time.Time `json:"watchedSince,omitzero"`
 	// Policy is the last GuardPolicy that was seen, or nil.
 	Policy *RememberedPolicy `json:"policy,omitempty"`
 	// PolicyMissingSince is zero while there is a GuardPolicy.
@@ -40,6 +44,8 @@ type RememberedPolicy struct {
 type StoredState struct {
 	Meta
 	State *State
+	// Unreadable says why State lacks some or all that was stored. It is empty if it does not.
+	Unreadable string
 }
 
 var noState = &State{}
@@ -60,5 +66,25 @@ func (f *Fleet) SetState(s *State) {
 	if f.ownState != s {
 		f.ownState = s
 		f.changed(KindState)
+	}
+}
+
+// StateProblem is what is wrong with the ConfigMap. Each field is a message, or empty.
+type StateProblem struct{ Unreadable, Unsaved string }
+
+// StateProblem returns the zero value while all is well.
+func (f *Fleet) StateProblem() StateProblem {
+	problem := StateProblem{Unsaved: f.stateUnsaved}
+	if stored := f.States.Get(StateName); stored != nil {
+		problem.Unreadable = stored.Unreadable
+	}
+	return problem
+}
+
+// SetStateUnsaved says why the leader cannot store its State, or "".
+func (f *Fleet) SetStateUnsaved(why string) {
+	if f.stateUnsaved != why {
+		f.stateUnsaved = why
+		f.changes++
 	}
 }

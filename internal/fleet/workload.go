@@ -13,6 +13,8 @@ type Workload struct {
 type Pod struct {
 	Meta
 	Namespace string
+	// Lingers is true if it has a finalizer, and so outlasts its deletion.
+	Lingers bool
 	// Claims names its PersistentVolumeClaims.
 	Claims []string
 }

@@ -57,6 +57,12 @@ var (
 // HistoryFailures counts the HistoryEntries that could not be written, by admission and by the leader.
 var HistoryFailures = AuditFailures.WithLabelValues("history")
 
+// StateImpaired is set by the leader.
+var StateImpaired = with.NewGauge(prometheus.GaugeOpts{
+	Name: "machineguard_state_impaired",
+	Help: "1 while the ConfigMap machineguard-state cannot be read or saved.",
+})
+
 // WatchStalled is set by every replica.
 var WatchStalled = with.NewGaugeVec(prometheus.GaugeOpts{
 	Name: "machineguard_watch_stalled",

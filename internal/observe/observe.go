@@ -20,9 +20,12 @@ import (
 // refresh paces the reads that only add detail to a message, or that an action repeats anyway.
 const refresh = time.Minute
 
+// detailTimeout keeps a read that only adds detail to a record from using up the action's time.
+const detailTimeout = 2 * time.Second
+
 // Reader makes the live reads.
 type Reader interface {
-	LeaseVersion(ctx context.Context, node string) (string, error)
+	Lease(ctx context.Context, node string) (fleet.Lease, error)
 	Upgrading(ctx context.Context) (bool, error)
 	ProvisionTime(ctx context.Context) (time.Duration, error)
 	DrainBlockers(ctx context.Context, node string) string
@@ -68,7 +71,9 @@ func (o *Observer) Observe(ctx context.Context, facts decide.Facts, t *Tracker) 
 func (o *Observer) ConfirmAll(ctx context.Context, facts decide.Facts, t *Tracker) decide.Observation {
 	t.settingsDue, t.workloadAt = time.Time{}, time.Time{}
 	if _, node := facts.Objects(); facts.Needs().OverriddenPods && node != nil {
-		t.observed.Blockers = o.API.DrainBlockers(ctx, node.Name)
+		detail, cancel := context.WithTimeout(ctx, detailTimeout)
+		defer cancel()
+		t.observed.Blockers = o.API.DrainBlockers(detail, node.Name)
 	}
 	return o.ConfirmLease(ctx, facts, t)
 }
@@ -199,11 +204,11 @@ func (o *Observer) readLease(ctx context.Context, facts decide.Facts, t *Tracker
 	if due.IsZero() || start.Before(due) && !owed {
 		return nil
 	}
-	version, err := o.API.LeaseVersion(ctx, node.Name)
+	lease, err := o.API.Lease(ctx, node.Name)
 	if err != nil {
 		t.leaseOwed = true // Or the next look would clear the error without a read.
 		return err
 	}
-	t.observed.Heard.Lease.Add(node, version, start, o.Clock.Now())
+	t.observed.Heard.Lease.Add(node, lease, start, o.Clock.Now())
 	return nil
 }

@@ -76,7 +76,7 @@ func sayState(m *fleet.Machine) remark {
 
 func (b *builder) outage(m *fleet.Machine, n *fleet.Node, zone string) symptom {
 	s := symptom{cause: Outage, zone: zone, command: "oc get nodes"}.saying(b.sayNode(m, n)...)
-	if n != nil && n.Zone != "" {
+	if n != nil && n.Zone != "" && zone != "" {
 		s.command = command("oc", "get", "nodes", "-l", "topology.kubernetes.io/zone="+n.Zone)
 	}
 	// Kubelets whose certificates have expired go silent together.

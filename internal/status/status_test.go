@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
@@ -246,4 +247,30 @@ func TestACommandKeepsItsWords(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "sh", "-c", command("printf", "%s", word)).Output(); err != nil || string(out) != word {
 		t.Errorf("got %q, %v", out, err)
 	}
+}
+
+func TestWorkersDownInEveryZoneAreOneOutage(t *testing.T) {
+	s := newScene()
+	s.down()
+	s.check("workers", "", "")
+	for _, zone := range []string{"a", "b", "c"} {
+		m, n := s.machine.DeepCopy(), s.node.DeepCopy()
+		m.Name, m.UID, m.Spec.ProviderID, m.Status.NodeRef.Name = zone, types.UID(zone), new("x://"+zone), zone
+		m.Labels["machine.openshift.io/zone"] = zone
+		n.Name, n.Spec.ProviderID = zone, "x://"+zone
+		s.others = append(s.others, m, n)
+	}
+	s.machine.Name, s.node.Name = "", ""
+	r := s.report(t, "")
+	if len(r.Incidents) != 1 || r.Incidents[0].Cause != Outage || r.Incidents[0].Severity != Critical {
+		t.Errorf("got %+v", r.Incidents)
+	}
+	says(t, r, "3 of 3 workers", "cluster.x-k8s.io/paused")
+}
+
+func TestACheckOverItsBudgetHasOneForecast(t *testing.T) {
+	s := newScene()
+	s.down()
+	s.check("workers", "", "maxUnhealthy: 40%,")
+	says(t, s.report(t, ""), "workers will not act", "!it is up to")
 }

@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
-	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 )
@@ -62,35 +59,15 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 	}
 	_ = reads.Wait() // Each error is a gap.
 	for _, sub := range s.subjects {
-		_, node := sub.facts.Objects()
 		if !decide.Weigh(sub.facts, sub.observed, s.now()).LeaseMatters() {
 			continue
 		}
-		if s.source.Files {
-			sub.observed.Heard.Lease = leaseSeen(node, s.renewedSinceDown(ctx, node), s.now())
+		if _, node := sub.facts.Objects(); s.source.Files {
+			sub.observed.Heard.Lease.Suppose(node, sub.observed.Heard.Lease.RenewedSinceDown(node, s.now()), s.now())
 		}
 		again = !s.source.Files && !s.gaps.has(kindLease)
 	}
 	return again
-}
-
-// renewedSinceDown stands in for a second read of a Lease, which files cannot give.
-func (s *Snapshot) renewedSinceDown(ctx context.Context, n *fleet.Node) bool {
-	var lease coordinationv1.Lease
-	err := s.source.Reader.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: n.Name}, &lease)
-	renewed := lease.Spec.RenewTime
-	return err == nil && renewed != nil && renewed.After(n.Ready().Since) && s.now().Sub(renewed.Time) < time.Minute
-}
-
-// leaseSeen is what two reads, a lease window apart, would have shown.
-func leaseSeen(n *fleet.Node, renewed bool, now time.Time) (reads evidence.LeaseReads) {
-	before, version := now.Add(-evidence.LeaseWindow), ""
-	reads.Add(n, version, before, before)
-	if renewed {
-		version = "renewed"
-	}
-	reads.Add(n, version, now, now)
-	return reads
 }
 
 // readOnly fits a Reader to cluster.Client, of which only reads are used here.
@@ -109,10 +86,10 @@ type verdictReader struct {
 	provisionTime func() (time.Duration, error)
 }
 
-func (r verdictReader) LeaseVersion(ctx context.Context, node string) (string, error) {
-	version, err := r.api.LeaseVersion(ctx, node)
+func (r verdictReader) Lease(ctx context.Context, node string) (fleet.Lease, error) {
+	lease, err := r.api.Lease(ctx, node)
 	r.gaps.note(kindLease, err)
-	return version, nil
+	return lease, nil
 }
 
 func (r verdictReader) Upgrading(context.Context) (bool, error) {

@@ -50,7 +50,7 @@ func (b *builder) trouble(s *subject) Trouble {
 	}
 	m, n := s.facts.Objects()
 	if decide.Weigh(s.facts, observed, b.now()).Life() == evidence.Unconfirmed && t.Reason == decide.Confirming {
-		observed.Heard.Lease = leaseSeen(n, false, b.now())
+		observed.Heard.Lease.Suppose(n, false, b.now())
 		if ifDown := verdictOn(s.facts, observed, b.now()); ifDown.State != "" {
 			t.IfDown = &ifDown
 		}

@@ -50,9 +50,9 @@ func (r *renewals) note(leases []coordinationv1.Lease, now time.Time) {
 	seen := make(map[string]renewal, len(leases))
 	for _, lease := range leases {
 		last := r.seen[lease.Name]
-		if last.Version != lease.ResourceVersion {
+		if version := fleet.NewLease(&lease).Version; last.Version != version {
 			interval := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, usualLeaseSeconds)) * time.Second / 4
-			last = renewal{fleet.LateLease{Version: lease.ResourceVersion, Since: now}, now.Add(interval + renewalSlack)}
+			last = renewal{fleet.LateLease{Version: version, Since: now}, now.Add(interval + renewalSlack)}
 		}
 		seen[lease.Name] = last
 	}

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -48,7 +49,9 @@ type Watcher struct {
 
 // New returns a Watcher whose View is not synced yet.
 func New(c client.WithWatch, namespace string) *Watcher {
-	return &Watcher{View: fleet.NewEmptyView(), client: c, namespace: namespace, listed: map[string]bool{}}
+	view := fleet.NewEmptyView()
+	view.Write(func(f *fleet.Fleet) { f.DateBy(clock.RealClock{}) })
+	return &Watcher{View: view, client: c, namespace: namespace, listed: map[string]bool{}}
 }
 
 func (w *Watcher) noteListed(f *fleet.Fleet, kind string) {

@@ -58,6 +58,11 @@ func (b *scaleBench) measureDeadlines(ctx context.Context) error {
 func victim(i int) int { return 10*i + i/10%10 }
 
 func (b *scaleBench) timeSkips(ctx context.Context, troubled int, spread time.Duration) (samples, error) {
+	// A wait counts from when machineguard saw the later of the two, which must be the deletion, in a later second.
+	if err := each(ctx, 0, troubled, func(ctx context.Context, i int) error { return b.silence(ctx, machineName(victim(i))) }); err != nil {
+		return nil, err
+	}
+	time.Sleep(2 * time.Second)
 	machines := make([]*machinev1.Machine, troubled)
 	if err := each(ctx, 0, troubled, func(ctx context.Context, i int) (err error) {
 		machines[i], err = b.strand(ctx, machineName(victim(i)))
@@ -107,19 +112,24 @@ func (b *scaleBench) timeSkips(ctx context.Context, troubled int, spread time.Du
 	return nil, fmt.Errorf("%d of %d drains were not seen to be skipped", len(due), troubled)
 }
 
-// strand leaves a Machine as the stock controllers do when its Node is dead and its drain hangs.
-func (b *scaleBench) strand(ctx context.Context, name string) (*machinev1.Machine, error) {
-	since := time.Now().Add(-10 * time.Minute)
+// silence leaves a Node as Kubernetes does when it is dead.
+func (b *scaleBench) silence(ctx context.Context, name string) error {
+	since := time.Now()
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: name},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: &metav1.MicroTime{Time: since}},
 	}
+	return errors.Join(
+		client.IgnoreAlreadyExists(b.Client.Create(ctx, lease)),
+		b.patchReady(ctx, name, fmt.Sprintf(`"status": "Unknown", "lastTransitionTime": %q`, since.UTC().Format(time.RFC3339))))
+}
+
+// strand leaves a Machine as the stock controllers do when its drain hangs.
+func (b *scaleBench) strand(ctx context.Context, name string) (*machinev1.Machine, error) {
 	m := &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: name}}
 	return m, errors.Join(
-		client.IgnoreAlreadyExists(b.Client.Create(ctx, lease)),
 		b.Client.Delete(ctx, m),
-		b.Client.Status().Patch(ctx, m, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Deleting"}}`))),
-		b.patchReady(ctx, name, fmt.Sprintf(`"status": "Unknown", "lastTransitionTime": %q`, since.UTC().Format(time.RFC3339))))
+		b.Client.Status().Patch(ctx, m, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Deleting"}}`))))
 }
 
 // restore replaces the stranded Machines with healthy ones, and forgets their Repairs.

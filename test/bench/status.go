@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -73,5 +74,5 @@ func (b *scaleBench) strandWithPods(ctx context.Context, i int) error {
 		}
 	}
 	_, err := b.strand(ctx, name)
-	return err
+	return errors.Join(err, b.silence(ctx, name))
 }

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -152,7 +154,7 @@ func TestNoRecheckIsSentOnAPolicyThatTheWatchHasMissed(t *testing.T) {
 		m.Status.Phase = new(machinev1.PhaseRunning)
 		r.must(errors.Join(r.api.Create(t.Context(), m), r.api.Create(t.Context(), n)))
 		r.catchUp()
-		r.merge(policyObject(), `{"spec": {"repair": {"mode": "`+mode+`"}}}`)
+		r.setMode(v1alpha1.RepairMode(mode))
 		for range 2 {
 			r.clock.Step(evidence.LeaseWindow)
 			if r.run("m"); len(r.writes) > 0 {
@@ -225,16 +227,16 @@ func TestALostReplyStaysPendingUntilARead(t *testing.T) {
 }
 
 func TestWorkersTogetherKeepTheLimitAndWaitForNoLock(t *testing.T) {
-	const workers, limit = 16, 3
+	const atOnce, limit = 16, 3
 	var objects []client.Object
-	for i := range workers {
+	for i := range atOnce {
 		m, n := lostMachine(fmt.Sprint("m", i))
 		objects = append(objects, m, n)
 	}
 	r := newRig(t, nil, objects...)
 	// No record is written until every worker is either writing its own or held.
 	var arrived, running sync.WaitGroup
-	arrived.Add(workers)
+	arrived.Add(atOnce)
 	r.before = func(call string) error {
 		if call == createRepair {
 			arrived.Done()
@@ -242,7 +244,7 @@ func TestWorkersTogetherKeepTheLimitAndWaitForNoLock(t *testing.T) {
 		}
 		return nil
 	}
-	for i := range workers {
+	for i := range atOnce {
 		running.Go(func() {
 			if r.run(fmt.Sprint("m", i)).Reason == decide.InFlight {
 				arrived.Done()
@@ -257,15 +259,45 @@ type cloudFunc func(context.Context) (cloud.Instance, error)
 
 func (f cloudFunc) Lookup(ctx context.Context, _ cloud.Ref) (cloud.Instance, error) { return f(ctx) }
 
-func TestACloudThatHangsDelaysARepairByAMinute(t *testing.T) {
+func TestACloudThatHangsDelaysARepairByAMinuteFromTheCall(t *testing.T) {
 	m, n := lostMachine("m")
-	// The rig never runs the queued call.
-	r := newRig(t, cloudFunc(nil), m, n)
-	if v := r.run("m"); v.Reason != decide.Confirming || !v.Revisit.Equal(rigStart.Add(time.Minute)) {
+	called := make(chan struct{})
+	r := newRig(t, cloudFunc(func(ctx context.Context) (cloud.Instance, error) {
+		close(called)
+		<-ctx.Done()
+		return cloud.Instance{}, ctx.Err()
+	}), m, n)
+	r.clock.Step(5 * time.Minute)
+	if v := r.run("m"); v.Reason != decide.Confirming {
+		t.Errorf("while the call is queued: got %+v", v)
+	}
+	go r.job("cloud").Run(t.Context(), "Machine/m")
+	<-called
+	if v := r.run("m"); v.Reason != decide.Confirming || !v.Revisit.Equal(r.clock.Now().Add(time.Minute)) {
 		t.Errorf("got %+v", v)
 	}
 	r.wantWrites()
-	r.clock.SetTime(rigStart.Add(time.Minute))
+	r.clock.Step(time.Minute)
+	r.run("m")
+	r.wantOutcomes(v1alpha1.OutcomeExecuted)
+}
+
+func TestAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
+	r := stuckRig(t)
+	r.api = interceptor.NewClient(r.api, interceptor.Funcs{
+		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			if _, pods := list.(*corev1.PodList); pods {
+				<-ctx.Done()
+			}
+			return errors.Join(ctx.Err(), c.List(ctx, list, options...))
+		},
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+			return cmp.Or(ctx.Err(), c.Get(ctx, key, o))
+		},
+	})
+	r.restart()
+	r.run("m")
+	r.clock.Step(evidence.LeaseWindow)
 	r.run("m")
 	r.wantOutcomes(v1alpha1.OutcomeExecuted)
 }

@@ -1,79 +1,24 @@
 package leader
 
 import (
-	"context"
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/decide"
 )
-
-// servers is a cloud that answers by providerID.
-type servers map[string]cloud.Instance
-
-func (s servers) Lookup(_ context.Context, ref cloud.Ref) (cloud.Instance, error) {
-	return s[ref.ProviderID], nil
-}
-
-var (
-	deleted = cloud.Instance{State: cloud.Deleted, Detail: "Nova says the compute host deleted the server"}
-	active  = cloud.Instance{State: cloud.Exists, Detail: "Nova says the server is ACTIVE"}
-)
-
-// silentMachine is Running, with a Node that is unreachable.
-func silentMachine(name string) (*machinev1.Machine, *corev1.Node) {
-	m, n := lostMachine(name)
-	m.Status.Phase = new(machinev1.PhaseRunning)
-	return m, n
-}
-
-// pass runs every job once a second, with the view caught up. The kubelets of the named Nodes renew their Leases meanwhile.
-func (r *rig) pass(d time.Duration, beating ...string) {
-	r.t.Helper()
-	for range d / time.Second {
-		r.clock.Step(time.Second)
-		for _, node := range beating {
-			r.renew(node)
-		}
-		r.catchUp()
-		for _, j := range r.Jobs {
-			keys := j.TakeWoken()
-			if j.Sweep != nil {
-				keys = append(keys, j.Sweep()...)
-			}
-			for _, key := range keys {
-				j.Run(r.t.Context(), key)
-			}
-		}
-	}
-}
-
-func (r *rig) renew(node string) {
-	r.must(client.IgnoreAlreadyExists(r.api.Create(r.t.Context(), leaseObject(node))))
-	r.merge(leaseObject(node), `{"spec": {"renewTime": "`+r.clock.Now().Format(metav1.RFC3339Micro)+`"}}`)
-}
-
-func (r *rig) wantNoAction() {
-	r.t.Helper()
-	var list v1alpha1.RepairList
-	r.must(r.api.List(r.t.Context(), &list))
-	for _, repair := range list.Items {
-		if repair.Status.Outcome != v1alpha1.OutcomeObserved {
-			r.t.Errorf("%s is %s: %q", repair.Spec.Action, repair.Status.Outcome, repair.Spec.Evidence)
-		}
-	}
-}
 
 func TestProofAboutOneInstanceIsNotUsedForTheNext(t *testing.T) {
 	m, n := silentMachine("m")
 	r := newRig(t, servers{"openstack:///m": deleted, "openstack:///rebuilt": active}, m, n)
-	r.merge(policyObject(), `{"spec": {"repair": {"mode": "Observe"}}}`)
+	r.setMode(v1alpha1.RepairObserve)
 	r.pass(time.Minute)
 
 	r.merge(r.machineObject(), `{"spec": {"providerID": "openstack:///rebuilt"}}`)
@@ -85,7 +30,272 @@ func TestProofAboutOneInstanceIsNotUsedForTheNext(t *testing.T) {
 	r.revive()
 	r.pass(time.Minute, "m")
 
-	r.merge(policyObject(), `{"spec": {"repair": {"mode": "Act"}}}`)
+	r.setMode(v1alpha1.RepairAct)
 	r.pass(45 * time.Second)
 	r.wantNoAction()
+}
+
+// provedInObserve has proof stored about a Machine whose Node has a pod, and nothing done about it yet.
+func provedInObserve(t *testing.T, answers servers) *rig {
+	m, n := silentMachine("m")
+	answers["openstack:///m"] = deleted
+	r := newRig(t, answers, m, n, &corev1.Pod{ObjectMeta: rigMeta("db"), Spec: corev1.PodSpec{NodeName: "m"}})
+	r.setMode(v1alpha1.RepairObserve)
+	r.renew("m")
+	r.pass(time.Minute)
+	return r
+}
+
+func TestALaterStatementVoidsAProof(t *testing.T) {
+	returns := func(r *rig, _ servers) {
+		r.setReady("m", corev1.ConditionTrue, 0)
+		r.pass(30*time.Second, "m")
+	}
+	for name, statement := range map[string]func(*rig, servers){
+		"its Lease moves": returns,
+		"its Lease moves, and the ConfigMap is deleted": func(r *rig, s servers) {
+			returns(r, s)
+			r.must(r.api.Delete(t.Context(), stateObject()))
+			r.pass(5*time.Second, "m")
+			r.restart()
+		},
+		"its Lease moves while nobody leads": func(r *rig, _ servers) {
+			r.renew("m")
+			r.restart()
+		},
+		"the cloud sees it": func(r *rig, s servers) {
+			s["openstack:///m"] = active
+			r.pass(2 * time.Minute)
+		},
+		"the cloud tells the next leader that it sees it": func(r *rig, s servers) {
+			s["openstack:///m"] = active
+			r.restart()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			answers := servers{}
+			r := provedInObserve(t, answers)
+			statement(r, answers)
+			r.setMode(v1alpha1.RepairAct)
+			r.pass(45 * time.Second)
+			r.wantNoAction()
+			r.wantEvent("Warning ProofVoid")
+		})
+	}
+}
+
+func TestAProofOutlastsACloudThatForgetsOrFails(t *testing.T) {
+	for _, later := range []cloud.Instance{{State: cloud.NotFound}, {State: cloud.Unproven}, noAnswer} {
+		answers := servers{}
+		r := provedInObserve(t, answers)
+		answers["openstack:///m"] = later
+		r.restart()
+		r.setMode(v1alpha1.RepairAct)
+		r.pass(30 * time.Second)
+		r.wantDone(v1alpha1.ActionReleaseWorkload)
+		r.wantDone(v1alpha1.ActionDeleteMachine)
+	}
+}
+
+func TestALastRenewalBeforeTheProofDoesNotVoidIt(t *testing.T) {
+	answers := servers{"openstack:///m": active}
+	m, n := silentMachine("m")
+	r := newRig(t, answers, m, n)
+	r.pass(20 * time.Second)
+	r.renew("m")
+	answers["openstack:///m"] = deleted
+	r.pass(time.Minute)
+	r.wantDone(v1alpha1.ActionDeleteMachine)
+}
+
+func TestANodeThatReturnsAfterItsReleaseKeepsTheRecordAndCanDieAgain(t *testing.T) {
+	answers := servers{}
+	r := provedInObserve(t, answers)
+	r.merge(&machinev1.MachineSet{ObjectMeta: rigMeta("a")}, `{"spec": {"replicas": 0}}`) // So that its Machine stays.
+	r.setMode(v1alpha1.RepairAct)
+	r.pass(5 * time.Second)
+	r.wantDone(v1alpha1.ActionReleaseWorkload)
+
+	answers["openstack:///m"] = active
+	r.setReady("m", corev1.ConditionTrue, 0)
+	r.pass(time.Minute, "m")
+	if repair := r.done(v1alpha1.ActionReleaseWorkload); repair == nil || !strings.Contains(repair.Status.Message, "may have run twice") {
+		t.Fatalf("the record is %+v", repair)
+	}
+	r.wantEvent("Warning ReleaseWorkloadWithdrawn")
+
+	r.must(r.api.Create(t.Context(), &corev1.Pod{ObjectMeta: rigMeta("next"), Spec: corev1.PodSpec{NodeName: "m"}}))
+	r.setReady("m", corev1.ConditionUnknown, 0)
+	r.pass(30 * time.Second)
+	answers["openstack:///m"] = deleted
+	r.pass(time.Minute)
+	if repair := r.done(v1alpha1.ActionReleaseWorkload); repair == nil || !slices.Contains(repair.Spec.Pods, rigNamespace+"/next") {
+		t.Errorf("after a real death the record is %+v", repair)
+	}
+}
+
+func TestADeathHealsWhateverReadySays(t *testing.T) {
+	for name, tc := range map[string]struct{ unknownAfter, managerAhead time.Duration }{
+		"a grace period of 5m":                     {5 * time.Minute, 0},
+		"the controller manager is 3m ahead":       {50 * time.Second, 3 * time.Minute},
+		"the controller manager is ahead by years": {50 * time.Second, 20000 * time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil, workers("m")...)
+			r.pass(10*time.Second, "m")
+			r.callMissing("m", 0)
+			r.pass(tc.unknownAfter)
+			r.setReady("m", corev1.ConditionUnknown, tc.managerAhead)
+			r.pass(time.Second)
+			if rule := r.refusal("m"); rule != "" {
+				t.Errorf("a health check's deletion is refused by %s", rule)
+			}
+			r.pass(10 * time.Minute)
+			r.wantDone(v1alpha1.ActionDeleteMachine)
+		})
+	}
+}
+
+func TestLifeThatOnlyTimestampsShowHoldsForAnHour(t *testing.T) {
+	r := newRig(t, nil, workers("m")...)
+	r.callMissing("m", -time.Hour)
+	r.renew("m")
+	r.setReady("m", corev1.ConditionUnknown, 0)
+	r.pass(59 * time.Minute)
+	r.wantHold("m", decide.Misreported)
+	r.pass(2 * time.Minute)
+	r.wantDone(v1alpha1.ActionDeleteMachine)
+}
+
+func TestLifeThatWasSeenHoldsForGood(t *testing.T) {
+	r := newRig(t, nil, workers("m")...)
+	r.callMissing("m", 0)
+	r.pass(125*time.Second, "m")
+	r.setReady("m", corev1.ConditionUnknown, 0)
+	r.restart()
+	r.pass(3 * time.Hour)
+	r.wantHold("m", decide.Misreported)
+	r.wantNoAction()
+}
+
+func TestARemovedNodeCorroboratesNothingWhileOthersCalledMissingBeat(t *testing.T) {
+	r := newRig(t, nil, workers("m", "b", "c")...)
+	r.merge(&machinev1.MachineSet{ObjectMeta: rigMeta("a")}, `{"spec": {"replicas": 3}}`)
+	for _, name := range []string{"m", "b", "c"} {
+		r.callMissing(name, 0)
+	}
+	r.must(r.api.Delete(t.Context(), nodeObject()))
+	for range 5 {
+		r.pass(time.Minute, "b", "c")
+		r.wantHold("m", decide.ProviderNotCredible)
+		if rule := r.refusal("m"); rule != decide.RuleInDoubt {
+			t.Errorf("a health check's deletion is refused by %q", rule)
+		}
+	}
+	r.wantNoAction()
+}
+
+func TestTwoDeathsInARowBothHeal(t *testing.T) {
+	r := newRig(t, nil, workers("m", "b")...)
+	r.callMissing("m", 0)
+	r.callMissing("b", 0)
+	r.must(r.api.Delete(t.Context(), nodeObject()))
+	r.pass(50 * time.Second)
+	r.setReady("b", corev1.ConditionUnknown, 0)
+	r.pass(2 * time.Second)
+	r.wantDone(v1alpha1.ActionDeleteMachine)
+}
+
+func TestWaitsRunOnOurOwnClock(t *testing.T) {
+	const behind = -6 * time.Minute
+	for name, tc := range map[string]struct {
+		fault  func(*rig)
+		wait   time.Duration
+		action v1alpha1.RepairAction
+	}{
+		"a drain":                   {func(r *rig) { r.addDeleting("d", behind) }, 5 * time.Minute, v1alpha1.ActionSkipDrain},
+		"a drain dated years ahead": {func(r *rig) { r.addDeleting("d", 20000*time.Hour) }, 5 * time.Minute, v1alpha1.ActionSkipDrain},
+		"the reboot grace": {func(r *rig) {
+			r.callMissing("m", behind)
+			r.setReady("m", corev1.ConditionUnknown, behind)
+		}, 10 * time.Minute, v1alpha1.ActionDeleteMachine},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil, workers("m")...)
+			tc.fault(r)
+			r.pass(tc.wait - time.Second)
+			r.wantNoAction()
+			r.pass(20 * time.Second)
+			r.wantDone(tc.action)
+		})
+	}
+}
+
+func TestOnlyTheCloudsFreshWordThatItIsOffShortensAStorm(t *testing.T) {
+	storm := func(t *testing.T, reader cloud.Reader) *rig {
+		r := newRig(t, reader)
+		r.merge(policyObject(), `{"spec": {"repair": {"storm": {"minNodes": 3}}}}`)
+		for _, name := range []string{"m", "b", "c"} {
+			r.addDeleting(name, 0)
+		}
+		return r
+	}
+	for name, leftover := range map[string]func(*rig){
+		"a taint": func(r *rig) {
+			r.merge(nodeObject(), `{"spec": {"taints": [{"key": "node.cloudprovider.kubernetes.io/shutdown", "effect": "NoSchedule"}]}}`)
+		},
+		"an instance-state": func(r *rig) {
+			r.merge(r.machineObject(), `{"metadata": {"annotations": {"machine.openshift.io/instance-state": "SHUTOFF"}}}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := storm(t, nil)
+			leftover(r)
+			r.pass(10 * time.Minute)
+			r.wantHold("m", decide.Storm)
+			r.wantNoAction()
+		})
+	}
+	for name, last := range map[string]cloud.Instance{"an answer that is old": noAnswer, "started since the last answer": active, "still off": shutoff} {
+		t.Run(name, func(t *testing.T) {
+			answers := servers{"openstack:///m": shutoff, "openstack:///b": active, "openstack:///c": active}
+			r := storm(t, answers)
+			r.pass(5*time.Minute - 5*time.Second)
+			answers["openstack:///m"] = last
+			r.pass(10 * time.Second)
+			if skipped := r.done(v1alpha1.ActionSkipDrain) != nil; skipped != (last == shutoff) {
+				t.Errorf("skipped is %t", skipped)
+			}
+		})
+	}
+}
+
+func TestEvidenceAboutAHostDoesNotPassToItsNextMachine(t *testing.T) {
+	objects := workers("m")
+	m, n := objects[0].(*machinev1.Machine), objects[1].(*corev1.Node)
+	m.Spec.ProviderID, m.Finalizers, n.Spec.ProviderID = new("baremetalhost:///rack/host/1"), nil, "baremetalhost:///rack/host/1"
+	next := m.DeepCopy()
+	r := newRig(t, nil, m, n)
+	r.callMissing("m", 0)
+	r.pass(3*time.Minute, "m")
+	r.wantHold("m", decide.Misreported)
+
+	next.UID = "next"
+	r.must(errors.Join(r.api.Delete(t.Context(), m), r.api.Create(t.Context(), next)))
+	r.setReady("m", corev1.ConditionUnknown, 0)
+	r.pass(time.Minute)
+	r.wantHold("m", decide.NotKnownLost)
+}
+
+func TestADeleteThatIsUnderWayIsNoContradiction(t *testing.T) {
+	underWay := cloud.Instance{State: cloud.Unproven, Ending: true}
+	for lasts, stored := range map[time.Duration]bool{20 * time.Second: false, 2 * time.Minute: true} {
+		m, _ := lostMachine("m")
+		r := newRig(t, servers{"openstack:///m": underWay}, m)
+		r.pass(lasts)
+		r.wantNoAction()
+		if got := strings.Contains(r.storedJSON(), "InstanceUnproven"); got != stored {
+			t.Errorf("after %s the State is %s", lasts, r.storedJSON())
+		}
+	}
 }

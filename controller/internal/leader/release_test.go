@@ -105,3 +105,14 @@ func TestOnlyOurOwnTaintIsTakenOff(t *testing.T) {
 		}
 	}
 }
+
+// Kubernetes keeps the volume of a pod that is not finished attached, or attaches it again.
+func TestAPodThatAFinalizerKeepsIsMarkedFailed(t *testing.T) {
+	r, pod := provedRig(t), &corev1.Pod{ObjectMeta: rigMeta("a")}
+	r.merge(pod, `{"metadata": {"finalizers": ["example.com/backup"]}}`)
+	r.runNode()
+	r.must(r.api.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
+	if pod.Status.Phase != corev1.PodFailed || pod.DeletionTimestamp == nil || len(pod.Finalizers) != 1 {
+		t.Errorf("got %+v", pod)
+	}
+}

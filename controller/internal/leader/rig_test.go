@@ -14,11 +14,16 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -43,7 +48,9 @@ type rig struct {
 	view  *fleet.View
 	sent  *record.FakeRecorder
 	// api is the cluster, seen without the leader's hooks.
-	api client.Client
+	api   client.WithWatch
+	store clienttesting.ObjectTracker
+	cloud cloud.Reader
 	// before runs ahead of each of the leader's calls, named like "delete *v1beta1.Machine", and may fail it.
 	before func(call string) error
 
@@ -88,21 +95,31 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 	set.Spec.Selector.MatchLabels, set.Spec.Template.Labels = set.Labels, set.Labels
 	policy := policyObject()
 	policy.Spec.Repair.Storm.MinNodes = new(int32(100))
-	api := fake.NewClientBuilder().WithScheme(scheme).WithGlobalResourceVersionCounter().WithStatusSubresource(policy).
+	r.cloud, r.store = reader, clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
+	r.api = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(r.store).WithGlobalResourceVersionCounter().WithStatusSubresource(policy).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.ConfigMap{}, "metadata.name", func(o client.Object) []string { return []string{o.GetName()} }).
 		WithObjects(append(objects, set, policy)...).Build()
-	facts, err := watch.Load(t.Context(), api, rigNamespace)
-	r.must(err)
-	r.api, r.view = api, fleet.NewView(facts)
-	r.Leader = New(Parts{API: cluster.New(r.hooked(api), rigNamespace), View: r.view, Cloud: reader, Events: r.sent, Audit: func(line *audit.Record) { r.audited = append(r.audited, line) }, Clock: r.clock, Namespace: rigNamespace})
-	r.must(r.TakeOver(t.Context()))
+	r.start()
 	// A first look, so that the next finds each Lease unchanged and repair.delay over.
 	for _, name := range r.job("machine").Sweep() {
 		r.run(name)
 	}
 	r.clock.Step(evidence.LeaseWindow)
 	return r
+}
+
+// start trusts the timestamps that are there already, as if it had seen them come.
+func (r *rig) start() {
+	facts, err := watch.Load(r.t.Context(), r.api, rigNamespace)
+	r.must(err)
+	facts.DateBy(r.clock)
+	r.view = fleet.NewView(facts)
+	r.Leader = New(Parts{
+		API: cluster.New(r.hooked(r.api), rigNamespace), View: r.view, Cloud: r.cloud, Events: r.sent, Clock: r.clock, Namespace: rigNamespace,
+		Audit: func(line *audit.Record) { r.audited = append(r.audited, line) },
+	})
+	r.must(r.TakeOver(r.t.Context()))
 }
 
 func (r *rig) job(name string) *job.Job {
@@ -119,13 +136,16 @@ func (r *rig) machineObject() *machinev1.Machine {
 	return &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: rigNamespace, Name: "m"}}
 }
 
-// catchUp gives the view the Machines and Nodes as they are now.
+// catchUp gives the view the objects as they are now.
 func (r *rig) catchUp() {
 	live, err := watch.Load(r.t.Context(), r.api, rigNamespace)
 	r.must(err)
 	r.view.Write(func(f *fleet.Fleet) {
 		f.Machines.Replace(fleet.Listing[*fleet.Machine]{Rows: live.Machines.Sorted()}, f.Machines.Snapshot())
 		f.Nodes.Replace(fleet.Listing[*fleet.Node]{Rows: live.Nodes.Sorted()}, f.Nodes.Snapshot())
+		f.Sets.Replace(fleet.Listing[*fleet.MachineSet]{Rows: live.Sets.Sorted()}, f.Sets.Snapshot())
+		f.Policies.Replace(fleet.Listing[*fleet.Policy]{Rows: live.Policies.Sorted()}, f.Policies.Snapshot())
+		f.States.Replace(fleet.Listing[*fleet.StoredState]{Rows: live.States.Sorted()}, f.States.Snapshot())
 	})
 }
 
@@ -170,6 +190,12 @@ func (r *rig) hooked(api client.WithWatch) client.Client {
 		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, p client.Patch, opts ...client.PatchOption) error {
 			return call("patch", o, func() error { return c.Patch(ctx, o, p, opts...) })
 		},
+		Apply: func(ctx context.Context, c client.WithWatch, o runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
+			if err := r.before(applyState); err != nil {
+				return err
+			}
+			return apply(ctx, c, o.(*corev1ac.ConfigMapApplyConfiguration))
+		},
 		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.DeleteOption) error {
 			// A dead Node's pod goes whatever its status has become.
 			_, isPod := o.(*corev1.Pod)
@@ -179,6 +205,23 @@ func (r *rig) hooked(api client.WithWatch) client.Client {
 			return call("delete", o, func() error { return c.Delete(ctx, o, opts...) })
 		},
 	})
+}
+
+const applyState = "apply the State"
+
+// apply does as a real API server: it creates what does not exist, and otherwise keeps to a resourceVersion that is given.
+func apply(ctx context.Context, c client.Client, wanted *corev1ac.ConfigMapApplyConfiguration) error {
+	stored := stateObject()
+	err := c.Get(ctx, client.ObjectKeyFromObject(stored), stored)
+	stored.Data = wanted.Data
+	if apierrors.IsNotFound(err) {
+		err = c.Create(ctx, stored)
+	} else if err == nil {
+		stored.ResourceVersion = ptr.Deref(wanted.ResourceVersion, stored.ResourceVersion)
+		err = c.Update(ctx, stored)
+	}
+	wanted.ResourceVersion = &stored.ResourceVersion
+	return err
 }
 
 func (r *rig) must(err error) {

@@ -138,20 +138,23 @@ func (r *reconciler[F]) run(ctx context.Context, name string) time.Time {
 	t := r.track(facts.Subject(), facts.Evidence().Instance())
 	observed := r.Observer.Observe(ctx, facts, &t.tracker)
 	v := facts.Decide(observed, r.Clock.Now())
-	r.learn(v)
+	r.learn(facts, v)
 	if r.needsWrite(v) {
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("kind", r.kind, "name", name))
 		v = r.attempt(ctx, facts, t, v)
-		r.learn(v)
+		r.learn(facts, v)
+	}
+	if v.AskCloud && t.tracker.Cloud.AskAtOnce() {
+		r.job.Wake(name)
 	}
 	v.Message = v.WithCommand()
 	r.Verdicts.Set(ctx, facts.Subject(), v)
 	return when.Earliest(v.Revisit, t.tracker.Next())
 }
 
-func (r *reconciler[F]) learn(v decide.Verdict) {
+func (r *reconciler[F]) learn(facts F, v decide.Verdict) {
 	if v.News != nil {
-		r.Records.Learn(v.News)
+		r.Records.Learn(facts.Subject(), v.News)
 	}
 	if v.Forget != nil {
 		r.View.Write(func(f *fleet.Fleet) { f.ForgetRemoved(v.Forget) })

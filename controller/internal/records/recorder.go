@@ -32,7 +32,7 @@ type API interface {
 	Node(ctx context.Context, name string) (*fleet.Node, error)
 	Workload(ctx context.Context, node string, withAttachments bool) (fleet.Workload, error)
 	State(ctx context.Context) (*fleet.StoredState, error)
-	SaveState(ctx context.Context, s *fleet.State) (*fleet.StoredState, error)
+	SaveState(ctx context.Context, s *fleet.State, version string) (*fleet.StoredState, error)
 	CreatePolicy(ctx context.Context, like fleet.RememberedPolicy) error
 }
 
@@ -93,14 +93,21 @@ func (r *Recorder) Abandon(ctx context.Context, record *fleet.Repair, why string
 	return r.setStatus(ctx, record, v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomeAbandoned, Message: text.Clip(why, 1024)})
 }
 
-// NoteWithdrawal tells that an action was taken back, and abandons its record.
+// NoteWithdrawal tells that an action was taken back. Its record is abandoned only if that undid all of it.
 func (r *Recorder) NoteWithdrawal(ctx context.Context, a *action.Action, of v1alpha1.RepairSpec, why string) error {
-	why = "withdrawn: " + why
-	r.Events.Normal(a.Target(of), string(a.Name)+"Withdrawn", why)
-	if record := r.Find(a.RecordName(of)); record != nil {
-		return r.Abandon(ctx, record, why)
+	status, tell := v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomeAbandoned, Message: text.Clip("withdrawn: "+why, 1024)}, r.Events.Normal
+	if a.LeavesBehind != "" {
+		status, tell = v1alpha1.RepairStatus{Outcome: v1alpha1.OutcomeExecuted, Message: why + " after " + a.LeavesBehind}, r.Events.Warning
 	}
-	return nil
+	tell(a.Target(of), string(a.Name)+"Withdrawn", status.Message)
+	record := r.Find(a.RecordName(of))
+	if record == nil {
+		return nil
+	}
+	if status.Outcome == v1alpha1.OutcomeExecuted {
+		status.ExecutedAt = &metav1.MicroTime{Time: record.At()}
+	}
+	return r.setStatus(ctx, record, status)
 }
 
 // setStatus outlives the caller's context: what has happened should be recorded even at shutdown.

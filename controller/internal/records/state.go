@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -28,6 +29,8 @@ type StateKeeper struct {
 	// saved is what was last stored, and version the resourceVersion that it got.
 	saved   *fleet.State
 	version string
+	// unreadable is true while the ConfigMap that was found at the take-over cannot be read. It is then left for a person.
+	unreadable bool
 }
 
 // TakeOver reads what the last leader stored, and brings it up to date before anything is decided. The view must be synced.
@@ -40,26 +43,61 @@ func (k *StateKeeper) TakeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state := &fleet.State{}
-	if stored != nil {
-		state, k.saved, k.version = stored.State, stored.State, stored.ResourceVersion
-	}
-	k.View.Write(func(f *fleet.Fleet) { f.SetState(state) })
-	k.update(ctx, true)
+	k.adopt(ctx, stored)
 	return nil
 }
 
-// Learn adds evidence. Any goroutine may call it.
-func (k *StateKeeper) Learn(news *evidence.News) {
-	k.View.Write(func(f *fleet.Fleet) { f.SetState(news.AddTo(f.State())) })
+// adopt goes on from the stored State, which may be nil.
+func (k *StateKeeper) adopt(ctx context.Context, stored *fleet.StoredState) {
+	var state fleet.State
+	k.version, k.unreadable = "", false
+	if stored != nil {
+		state, k.version, k.unreadable = *stored.State, stored.ResourceVersion, stored.Unreadable != ""
+	}
+	// The time keeps the terms in order even if the ConfigMap was deleted between two leaders.
+	state.Term = max(state.Term+1, k.Clock.Now().Unix())
+	k.View.Write(func(f *fleet.Fleet) {
+		state.WatchedSince = f.WatchedSince()
+		f.SetState(&state)
+		if stored != nil {
+			f.States.Put(stored)
+		}
+	})
+	k.update(ctx, true)
+}
+
+// Learn adds evidence about an object's instance. Any goroutine may call it.
+func (k *StateKeeper) Learn(about fleet.Ref, news *evidence.News) {
+	var voided string
+	k.View.Write(func(f *fleet.Fleet) {
+		var state *fleet.State
+		state, voided = news.AddTo(f.State())
+		f.SetState(state)
+	})
+	if voided != "" {
+		k.Events.Warning(about, "ProofVoid", voided+"; nothing more is done on that proof")
+	}
 }
 
 // Job returns the job.
 func (k *StateKeeper) Job() *job.Job { return job.Single("state", k.Clock, pause, k.step) }
 
 func (k *StateKeeper) step(ctx context.Context) time.Time {
+	var watched *fleet.StoredState
+	k.View.Read(func(f *fleet.Fleet) { watched = f.States.Get(fleet.StateName) })
+	if k.unreadable && (watched == nil || watched.Unreadable == "") {
+		k.adopt(ctx, watched)
+	}
 	state, next := k.update(ctx, false)
-	err := k.save(ctx, state)
+	if k.unreadable {
+		return next
+	}
+	var err error
+	// It is also written again if someone has deleted or edited it.
+	if state != k.saved || watched == nil || watched.ResourceVersion != k.version {
+		err = k.save(ctx, state)
+	}
+	k.View.Write(func(f *fleet.Fleet) { f.SetStateUnsaved(text.Error(err)) })
 	if since := state.PolicyMissingSince; !since.IsZero() {
 		if due := since.Add(decide.PolicyWait); k.Clock.Now().Before(due) {
 			next = when.Earliest(next, due)
@@ -89,19 +127,36 @@ func (k *StateKeeper) update(ctx context.Context, takingOver bool) (state *fleet
 	return state, next
 }
 
-// save also writes the State again if someone has deleted or edited the stored one.
+var errLaterLeader = errors.New("a later leader has written ConfigMap " + fleet.StateName)
+
+// save takes the place of no version that it has not seen, and never that of a later leader's.
 func (k *StateKeeper) save(ctx context.Context, state *fleet.State) error {
-	var stored *fleet.StoredState
-	k.View.Read(func(f *fleet.Fleet) { stored = f.States.Get(fleet.StateName) })
-	if state == k.saved && stored != nil && stored.ResourceVersion == k.version {
-		return nil
+	stored, err := k.API.SaveState(ctx, state, k.version)
+	if apierrors.IsConflict(err) {
+		stored, err = k.saveOverAnother(ctx, state)
 	}
-	stored, err := k.API.SaveState(ctx, state)
 	if err == nil {
 		k.saved, k.version = state, stored.ResourceVersion
 		k.View.Write(func(f *fleet.Fleet) { f.States.Put(stored) })
 	}
 	return err
+}
+
+func (k *StateKeeper) saveOverAnother(ctx context.Context, state *fleet.State) (*fleet.StoredState, error) {
+	found, err := k.API.State(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case found == nil:
+		return k.API.SaveState(ctx, state, "")
+	case found.State.Term > state.Term:
+		return nil, errLaterLeader
+	case found.Unreadable != "" && found.State.Term != state.Term:
+		var about fleet.Ref
+		k.View.Read(func(f *fleet.Fleet) { about = f.Ref(fleet.KindPolicy, v1alpha1.PolicyName) })
+		k.Events.Warning(about, "StateRewritten", found.Unreadable+"; the leader writes it again from its memory")
+	}
+	return k.API.SaveState(ctx, state, found.ResourceVersion)
 }
 
 func (k *StateKeeper) createPolicy(ctx context.Context, last *fleet.RememberedPolicy) error {

@@ -37,15 +37,20 @@ type statusWriter struct {
 func (w *statusWriter) step(ctx context.Context) time.Time {
 	// Read before the scan, so that observedGeneration is never ahead of the findings.
 	var policy *fleet.Policy
-	var stalled []string
-	w.View.Read(func(f *fleet.Fleet) { policy, stalled = f.Policy(), f.Stalled() })
+	var impaired decide.Verdict
+	var problem fleet.StateProblem
+	w.View.Read(func(f *fleet.Fleet) {
+		policy, impaired = f.Policy(), decide.ReportImpaired(f)
+		problem = f.StateProblem()
+	})
 	findings, eventsLeft := w.scan()
 	holds, troubled := w.Verdicts.Summary()
 	setGauges(holds, troubled)
+	metrics.StateImpaired.Set(float64(min(len(problem.Unreadable+problem.Unsaved), 1)))
 
 	var err error
 	if policy != nil {
-		if status := statusOf(policy, stalled, findings, holds, w.Clock.Now()); !equality.Semantic.DeepEqual(status, policy.Status) {
+		if status := statusOf(policy, impaired, findings, holds, w.Clock.Now()); !equality.Semantic.DeepEqual(status, policy.Status) {
 			err = w.API.SetPolicyStatus(ctx, status)
 		}
 	}
@@ -70,7 +75,7 @@ func setGauges(holds []v1alpha1.Hold, troubled int) {
 }
 
 func statusOf(
-	policy *fleet.Policy, stalled []string, findings []v1alpha1.ScanFinding, holds []v1alpha1.Hold, now time.Time,
+	policy *fleet.Policy, impaired decide.Verdict, findings []v1alpha1.ScanFinding, holds []v1alpha1.Hold, now time.Time,
 ) v1alpha1.GuardPolicyStatus {
 	status := v1alpha1.GuardPolicyStatus{
 		ObservedGeneration: policy.Generation, Conditions: slices.Clone(policy.Status.Conditions),
@@ -84,9 +89,8 @@ func statusOf(
 			ObservedGeneration: policy.Generation, LastTransitionTime: metav1.NewTime(now).Rfc3339Copy(),
 		})
 	}
-	if len(stalled) > 0 {
-		set(v1alpha1.ConditionReady, metav1.ConditionFalse, string(decide.WatchStalled),
-			"no action is taken while the watch of "+text.List(stalled, 3)+" is stalled")
+	if impaired.State != "" {
+		set(v1alpha1.ConditionReady, metav1.ConditionFalse, string(impaired.Reason), presentable(impaired.Message))
 	} else {
 		set(v1alpha1.ConditionReady, metav1.ConditionTrue, "InForce", "this spec is in force")
 	}

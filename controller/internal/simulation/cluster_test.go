@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +20,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/simulation/world"
 	"github.com/machineguard/machineguard/internal/audit"
 	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -193,11 +195,11 @@ func (c *cluster) HealthCheck(_ context.Context, name string) (*fleet.HealthChec
 	return checkFacts(c.pool(name)), nil
 }
 
-func (c *cluster) LeaseVersion(_ context.Context, node string) (string, error) {
+func (c *cluster) Lease(_ context.Context, node string) (fleet.Lease, error) {
 	if s := c.Server(node); s != nil && s.Node != nil {
-		return strconv.Itoa(c.LeaseRenewals(s)), nil
+		return fleet.Lease{Version: strconv.Itoa(c.LeaseRenewals(s)), Renewed: epoch.Add(c.LeaseRenewed(s))}, nil
 	}
-	return "", nil
+	return fleet.Lease{}, nil
 }
 
 func (*cluster) ForbiddenToRelease(context.Context) ([]string, error) { return nil, nil }
@@ -229,9 +231,17 @@ func (c *cluster) Repairs(context.Context) (fleet.Listing[*fleet.Repair], error)
 	return fleet.Listing[*fleet.Repair]{Rows: slices.SortedFunc(maps.Values(c.repairs), fleet.Older), Version: strconv.Itoa(c.NextVersion())}, nil
 }
 
-func (c *cluster) State(context.Context) (*fleet.StoredState, error) { return c.state, nil }
+// State gives the next leader only what the ConfigMap can hold.
+func (c *cluster) State(context.Context) (*fleet.StoredState, error) {
+	if c.state == nil {
+		return nil, nil
+	}
+	stored := evidence.ReadState(&corev1.ConfigMap{Data: map[string]string{fleet.StateKey: evidence.Encode(c.state.State)}})
+	stored.Meta = c.state.Meta
+	return stored, nil
+}
 
-func (c *cluster) SaveState(_ context.Context, s *fleet.State) (*fleet.StoredState, error) {
+func (c *cluster) SaveState(_ context.Context, s *fleet.State, _ string) (*fleet.StoredState, error) {
 	if c.crashed {
 		return nil, errKilled
 	}

@@ -85,7 +85,7 @@ func (all *tally) compareWithPinned(t *testing.T) {
 		}
 	}
 	pinned, err := os.ReadFile(pinnedCounts)
-	if diff := cmp.Diff(string(pinned), all.String()); err != nil || diff != "" {
+	if diff := cmp.Diff(strings.Split(string(pinned), "\n"), strings.Split(all.String(), "\n")); err != nil || diff != "" {
 		t.Errorf("the counts are not those of %s (%v); if that is meant, run with -update:\n%s", pinnedCounts, err, diff)
 	}
 }

@@ -63,6 +63,7 @@ func (c fakeClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 func takeOver(c *cluster, reports bool) (*replica, error) {
 	c.crashed = false
 	r := &replica{cluster: c, began: c.Now, view: fleet.NewView(fleet.New()), backlog: slices.Clone(c.Servers), pools: make([]int, len(c.Pools))}
+	r.view.Write(func(f *fleet.Fleet) { f.DateBy(fakeClock{c.World}) })
 	r.changes = r.view.Changes()
 	r.deliver()
 	parts := leader.Parts{API: c, View: r.view, Events: &record.FakeRecorder{}, Audit: c.audit, Clock: fakeClock{c.World}, Namespace: namespace}

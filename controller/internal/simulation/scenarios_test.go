@@ -95,8 +95,13 @@ func TestTheCloudsWordAtTheMomentOfAFailureCounts(t *testing.T) {
 	}
 }
 
-func TestTheDrainsOfAStoppedZoneAreSkippedOnTheUsualTimeout(t *testing.T) {
-	a := play(t, newArm(history(world.Pool{Replicas: 3, VMs: true, CheckPercent: 100}, world.Fault{Kind: world.Stop, Count: 3, For: world.Forever})), 12*minute)
+func TestTheDrainsOfAStoppedZoneAreSkippedOnTheUsualTimeoutIfTheCloudSaysSo(t *testing.T) {
+	h := history(world.Pool{Replicas: 3, VMs: true, CheckPercent: 100}, world.Fault{Kind: world.Stop, Count: 3, For: world.Forever})
+	if skips := play(t, newArm(h), 30*minute).executed(v1alpha1.ActionSkipDrain); len(skips) > 0 {
+		t.Errorf("without credentials the drains were skipped at %v", skips)
+	}
+	h.Credentials = world.RightProject
+	a := play(t, newArm(h), 12*minute)
 	if skips := a.executed(v1alpha1.ActionSkipDrain); len(skips) != 3 || skips[0] < 10*minute || len(a.Unhealed()) > 0 {
 		t.Errorf("the drains were skipped at %v, and %d Machines are still broken", skips, len(a.Unhealed()))
 	}

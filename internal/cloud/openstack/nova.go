@@ -21,6 +21,8 @@ const microversion = "2.60"
 // maxDeletes bounds the requests for a server whose deletion was asked for over and over. The newest come first.
 const maxDeletes = 5
 
+const unproven = "Nova deleted the server's record, but no compute host confirmed it"
+
 func lookupServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (cloud.Instance, error) {
 	var reply struct {
 		Server struct {
@@ -71,38 +73,41 @@ func lookupDeletion(ctx context.Context, nova *gophercloud.ServiceClient, id str
 	if reply.InstanceActions == nil {
 		return cloud.Instance{}, errors.New("its reply has no list of actions")
 	}
-	asked := 0
+	asked, underWay := 0, false
 	for _, action := range reply.InstanceActions {
 		if action.Action != "delete" || asked == maxDeletes {
 			continue
 		}
 		asked++
-		done, err := terminated(ctx, nova, id, action.RequestID)
+		result, found, err := termination(ctx, nova, id, action.RequestID)
 		if err != nil {
 			return cloud.Instance{}, err
 		}
-		if done {
+		// Nova saves DELETED a moment before it ends the event.
+		underWay = underWay || found && result == ""
+		if result == "Success" {
 			return cloud.Instance{State: cloud.Deleted, Detail: "Nova says the compute host deleted the server"}, nil
 		}
 	}
-	return cloud.Instance{State: cloud.Unproven, Detail: "Nova deleted the server's record, but no compute host confirmed it"}, nil
+	return cloud.Instance{State: cloud.Unproven, Ending: underWay, Detail: unproven}, nil
 }
 
-func terminated(ctx context.Context, nova *gophercloud.ServiceClient, id, requestID string) (bool, error) {
+// termination returns the result of the compute host's part in a delete.
+func termination(ctx context.Context, nova *gophercloud.ServiceClient, id, requestID string) (result string, found bool, err error) {
 	var reply struct {
 		InstanceAction struct {
 			Events []struct{ Event, Result string }
 		}
 	}
 	if err := get(ctx, nova, &reply, "servers", id, "os-instance-actions", url.PathEscape(requestID)); err != nil {
-		return false, err
+		return "", false, err
 	}
 	for _, e := range reply.InstanceAction.Events {
-		if e.Event == "compute_terminate_instance" && e.Result == "Success" {
-			return true, nil
+		if e.Event == "compute_terminate_instance" && result != "Success" {
+			result, found = e.Result, true
 		}
 	}
-	return false, nil
+	return result, found, nil
 }
 
 func get[T any](ctx context.Context, nova *gophercloud.ServiceClient, into *T, path ...string) error {

@@ -68,7 +68,10 @@ func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newMock(t, httptest.NewServer)
 			m.nova = c.nova
-			expect(t, New(m.dir), ref, c.state, c.problem)
+			got := expect(t, New(m.dir), ref, c.state, c.problem)
+			if underWay := name == "DELETED, unfinished"; c.state == cloud.Unproven && got.Ending != underWay {
+				t.Errorf("Ending is %t", got.Ending)
+			}
 		})
 	}
 }

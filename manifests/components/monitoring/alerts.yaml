@@ -64,6 +64,14 @@ spec:
         summary: machineguard cannot watch the cluster.
         description: The watch of {{ $labels.kind }} has been stalled for 5 minutes. The leader takes no action while one of its own is.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardwatchstalled
+    - alert: MachineGuardStateImpaired
+      expr: max(machineguard_state_impaired) > 0
+      for: 5m
+      labels: {severity: warning, namespace: machineguard}
+      annotations:
+        summary: machineguard cannot read or save its ConfigMap.
+        description: Until that is fixed, it repairs only on the cloud's proof of deletion.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardstateimpaired
     - alert: MachineGuardRefusingDeletes
       # The stock controller's retries slow down to one in 1000 s.
       expr: sum by (rule) (increase(machineguard_admission_verdicts_total{rule=~"delete-node-alive|delete-in-doubt", verdict="denied"}[20m])) > 0

@@ -5,6 +5,7 @@ metadata:
   name: machineguard-release
 rules:
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -65,13 +65,16 @@ func (w *World) setReady(s *Server, ready bool) {
 	}
 }
 
-// LeaseRenewals changes whenever the kubelet renews its Lease.
-func (w *World) LeaseRenewals(s *Server) int {
+// LeaseRenewed is when the kubelet last renewed its Lease.
+func (w *World) LeaseRenewed(s *Server) Time {
 	if s.connected {
-		return int(w.Now/leaseInterval) * 2
+		return w.Now.Truncate(leaseInterval)
 	}
-	return int(s.contactChanged/leaseInterval) * 2
+	return s.contactChanged.Truncate(leaseInterval)
 }
+
+// LeaseRenewals changes whenever it does.
+func (w *World) LeaseRenewals(s *Server) int { return int(w.LeaseRenewed(s) / leaseInterval) }
 
 // SilentKubelets returns the servers with a Machine and a Node whose Lease stands still, and when it was last renewed.
 func (w *World) SilentKubelets() iter.Seq2[*Server, Time] {

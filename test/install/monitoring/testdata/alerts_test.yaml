@@ -210,6 +210,19 @@ tests:
     eval_time: 25m
     exp_samples:
     - {labels: '{alertname="MachineGuardWatchStalled", severity="warning", kind="Node"}', value: 1}
+- name: the state cannot be saved for a moment, and then for good
+  interval: 1m
+  input_series:
+  - *a
+  - *b
+  - *leader
+  - {series: 'machineguard_state_impaired{instance="a"}', values: 0x4 1x2 0x9 1x30}
+  promql_expr_test:
+  - {expr: *firing , eval_time: 12m}
+  - expr: *firing
+    eval_time: 25m
+    exp_samples:
+    - {labels: '{alertname="MachineGuardStateImpaired", severity="warning"}', value: 1}
 - name: refusals for a backoff are routine, and those for a live Node are not
   interval: 1m
   input_series:

@@ -1,0 +1,53 @@
+package fleet
+
+import (
+	"maps"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Lease is one read of a Node's Lease. It is the zero value if there is none.
+type Lease struct {
+	// Version changes with each renewal, and with no other write.
+	Version string
+	// Renewed is by the kubelet's clock.
+	Renewed time.Time
+}
+
+// NewLease extracts the facts.
+func NewLease(in *coordinationv1.Lease) *Lease {
+	renewed := ptr.Deref(in.Spec.RenewTime, metav1.MicroTime{}).Time
+	return &Lease{Version: renewed.UTC().Format(time.RFC3339Nano), Renewed: renewed}
+}
+
+// LateLease is a Lease that should have been renewed by now. It makes us ask the cloud, and is no evidence by itself.
+type LateLease struct {
+	Version string
+	// Since is when that version was first seen.
+	Since time.Time
+}
+
+// Late returns the zero value unless the Node's Lease is late.
+func (f *Fleet) Late(node string) LateLease { return f.late[node] }
+
+// SetLate says which Leases are late, by their Nodes' names.
+func (f *Fleet) SetLate(late map[string]LateLease) {
+	if !maps.Equal(f.late, late) {
+		f.late = late
+		f.changes++
+	}
+}
+
+// LeasesForbidden reports whether the service account may not list the Leases.
+func (f *Fleet) LeasesForbidden() bool { return f.leasesForbidden }
+
+// SetLeasesForbidden says so.
+func (f *Fleet) SetLeasesForbidden(forbidden bool) {
+	if f.leasesForbidden != forbidden {
+		f.leasesForbidden = forbidden
+		f.changes++
+	}
+}
