@@ -15,11 +15,11 @@ package controller
 // +kubebuilder:rbac:groups=remediation.medik8s.io,resources=nodehealthchecks,verbs=list;watch
 
 // Read only when something is wrong: is the Node down, is the cluster upgrading, how long does the autoscaler wait,
-// what blocks the drain?
+// what blocks the drain, is any data only on that Node?
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get,namespace=kube-node-lease
 // +kubebuilder:rbac:groups=config.openshift.io,resources=clusterversions,resourceNames=version,verbs=get
 // +kubebuilder:rbac:groups=autoscaling.openshift.io,resources=clusterautoscalers,resourceNames=default,verbs=get
-// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups="",resources=pods;persistentvolumes,verbs=list
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 
 // Our own kinds. The policy's spec cannot be changed.

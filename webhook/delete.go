@@ -62,7 +62,7 @@ func validateDelete(judge *deleteguard.Guard, req admission.Request) (d decision
 	}
 	outcome, message := policies.Denied, "the health check may not delete this Machine"
 	if refusal.Observed {
-		outcome, message = policies.WouldDeny, "but for repair.mode Observe, the health check could not delete this Machine"
+		outcome, message = policies.WouldDeny, "but for admission.mode Warn with repair.mode Observe, the health check could not delete this Machine"
 	}
 	if !refusal.Until.IsZero() {
 		message += " before " + text.Time(refusal.Until)

@@ -120,9 +120,11 @@ func TestDeletesThatAreLetThrough(t *testing.T) {
 		"a death that the watch has missed": {dies, 1, 0},
 		"a death that cannot be recorded":   {func(r *deleteRig) { dies(r); r.failing = "record" }, 1, 0},
 		"a dry run":                         {func(r *deleteRig) { dies(r); r.request.DryRun = new(true) }, 0, 0},
-		"in Observe mode": {func(r *deleteRig) {
+		"in a first rollout": {func(r *deleteRig) {
 			r.fleet.Policies.Put(&fleet.Policy{Meta: fleet.Meta{Name: v1alpha1.PolicyName},
-				Config: config.Resolve(v1alpha1.GuardPolicySpec{Repair: v1alpha1.RepairPolicy{Mode: v1alpha1.RepairObserve}})})
+				Config: config.Resolve(v1alpha1.GuardPolicySpec{
+					Admission: v1alpha1.AdmissionPolicy{Mode: v1alpha1.AdmissionWarn}, Repair: v1alpha1.RepairPolicy{Mode: v1alpha1.RepairObserve},
+				})})
 		}, 1, 1},
 	} {
 		r := newDeleteRig()

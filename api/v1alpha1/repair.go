@@ -96,6 +96,15 @@ type RepairSpec struct {
 	// Volumes names their claims, as namespace/name, and the PersistentVolumes whose attachments are deleted.
 	// +listType=atomic
 	Volumes []string `json:"volumes,omitempty"`
+	// Overrides lists the pods that a skipped drain takes from their PodDisruptionBudgets.
+	// +listType=atomic
+	Overrides []Override `json:"overrides,omitempty"`
+}
+
+// Override is a pod that goes although its PodDisruptionBudget allows no disruption. Both are named as namespace/name.
+type Override struct {
+	Budget string `json:"budget"`
+	Pod    string `json:"pod"`
 }
 
 // RepairOutcome is how far an action got.

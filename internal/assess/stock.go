@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -33,10 +35,20 @@ type Forecast struct {
 	Outcome Outcome
 	Machine *fleet.Machine
 	Check   string
+	Timeout
+	// deletes is true if the check deletes it while its budget allows.
+	deletes bool
+}
+
+// Timeout is how a check regards one Machine, whatever its budget.
+type Timeout struct {
 	// Unhealthy says why the Machine uses up the check's budget. It is empty if it does not.
 	Unhealthy string
 	// Due is when its timeout runs out, whether or not the check can then act; zero if none runs.
-	Due time.Time
+	Due    time.Time
+	Length time.Duration
+	// since is when it became unhealthy; zero if that is not known.
+	since time.Time
 }
 
 // Acts reports whether the check does something when the Machine is due.
@@ -48,7 +60,7 @@ func specOf(h *fleet.HealthCheck) *policies.HealthCheck { return h.Check.(*polic
 func ForecastOf(f *fleet.Fleet, m *fleet.Machine) Forecast {
 	all := []Forecast{{Outcome: NotCovered}}
 	for _, h := range f.Covering(m.Labels) {
-		all = append(all, forecast(f, h, m, budgets.Of(f)[h]))
+		all = append(all, forecast(f, h, m, budgets.Of(f)[h.Name]))
 	}
 	return slices.MinFunc(all, func(a, b Forecast) int {
 		return cmp.Or(cmp.Compare(slices.Index(precedence, a.Outcome), slices.Index(precedence, b.Outcome)), a.Due.Compare(b.Due))
@@ -56,8 +68,16 @@ func ForecastOf(f *fleet.Fleet, m *fleet.Machine) Forecast {
 }
 
 // ActionsOf returns, by name, the Machines that a check will act on. The check need not be stored.
-func ActionsOf(f *fleet.Fleet, h *fleet.HealthCheck) (found []Forecast) {
-	budget := sync.OnceValue(func() Budget { return BudgetOf(f, h) })
+func ActionsOf(f *fleet.Fleet, h *fleet.HealthCheck) []Forecast {
+	return forecastsOf(f, h, sync.OnceValue(func() Budget { return BudgetOf(f, h) }), Forecast.Acts)
+}
+
+// DeletionsOf returns, by name, the Machines that a stored check will delete, or would if it were not short-circuited.
+func DeletionsOf(f *fleet.Fleet, h *fleet.HealthCheck) []Forecast {
+	return forecastsOf(f, h, budgets.Of(f)[h.Name], func(x Forecast) bool { return x.deletes })
+}
+
+func forecastsOf(f *fleet.Fleet, h *fleet.HealthCheck, budget func() Budget, wanted func(Forecast) bool) (found []Forecast) {
 	for condition, machines := range machinesByCondition.Of(f) {
 		if condition != (fleet.Condition{}) && !specOf(h).Watches(string(condition.Type), string(condition.Status)) {
 			continue
@@ -68,7 +88,7 @@ func ActionsOf(f *fleet.Fleet, h *fleet.HealthCheck) (found []Forecast) {
 			}
 		}
 	}
-	found = slices.DeleteFunc(found, func(x Forecast) bool { return !x.Acts() })
+	found = slices.DeleteFunc(found, func(x Forecast) bool { return !wanted(x) })
 	slices.SortFunc(found, func(a, b Forecast) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) })
 	return slices.Compact(found)
 }
@@ -93,50 +113,56 @@ var machinesByCondition = fleet.Derive(func(f *fleet.Fleet) map[fleet.Condition]
 }, fleet.KindMachine, fleet.KindNode)
 
 func forecast(f *fleet.Fleet, h *fleet.HealthCheck, m *fleet.Machine, budget func() Budget) Forecast {
-	spec, x := specOf(h), Forecast{Outcome: Deletes, Machine: m, Check: h.Name}
-	x.Unhealthy, x.Due = unhealthy(f, spec, m)
+	spec := specOf(h)
+	x := Forecast{Outcome: Deletes, Machine: m, Check: h.Name, Timeout: TimeoutOf(h, m, f.Nodes.Get(m.NodeRef))}
 	switch {
 	case x.Due.IsZero():
 		x.Outcome = NotWatched
+		return x
 	case spec.Undecodable():
 		x.Outcome = Unpredictable
+		return x
 	case spec.Paused():
 		x.Outcome = Paused
-	case len(budget().UsedBy) > budget().Budget:
-		x.Outcome = ShortCircuited
+		return x
 	case spec.HasRemediationTemplate() || spec.RemediatesExternally() && !m.Failed():
 		x.Outcome = Remediates
 	case !m.Owned:
 		x.Outcome = NoOwner
 	}
+	x.deletes = x.Outcome == Deletes
+	if budget().exceeded() {
+		x.Outcome = ShortCircuited
+	}
 	return x
 }
 
-// unhealthy goes by nodeRef, and counts a Machine before any timeout has passed, as the stock controller does.
-func unhealthy(f *fleet.Fleet, spec *policies.HealthCheck, m *fleet.Machine) (why string, due time.Time) {
-	n := f.Nodes.Get(m.NodeRef)
+// TimeoutOf takes the Node that nodeRef names, or nil. Like the stock controller, it counts a Machine as unhealthy
+// before any timeout has passed.
+func TimeoutOf(h *fleet.HealthCheck, m *fleet.Machine, n *fleet.Node) (t Timeout) {
+	spec := specOf(h)
 	switch startup := spec.StartupTimeout(); {
 	case m.Deleting():
-		return "deleting", time.Time{}
+		return Timeout{Unhealthy: "deleting"}
 	case m.Failed():
-		return "Failed", m.Created
+		return Timeout{Unhealthy: "Failed", Due: m.Created, since: m.FailedSince}
 	case m.NodeRef == "" && (startup == 0 || m.UnlinkedSince.IsZero()):
-		return "no Node yet", time.Time{}
+		return Timeout{Unhealthy: "no Node yet", since: m.Created}
 	case m.NodeRef == "":
-		return "no Node yet", m.UnlinkedSince.Add(startup)
+		return Timeout{Unhealthy: "no Node yet", Due: m.UnlinkedSince.Add(startup), Length: startup, since: m.Created}
 	case n == nil:
-		return "Node missing", m.Created
+		return Timeout{Unhealthy: "Node missing", Due: m.Created}
 	}
 	for _, c := range n.Conditions {
-		timeout, watched := spec.ConditionTimeout(string(c.Type), string(c.Status))
-		if watched && (why == "" || c.Since.Add(timeout).Before(due)) {
-			why, due = string(c.Type)+"="+string(c.Status), c.Since.Add(timeout)
+		length, watched := spec.ConditionTimeout(string(c.Type), string(c.Status))
+		if watched && (t.Unhealthy == "" || c.Since.Add(length).Before(t.Due)) {
+			t = Timeout{Unhealthy: string(c.Type) + "=" + string(c.Status), Due: c.Since.Add(length), Length: length, since: c.Since}
 		}
 	}
 	if m.Remediating {
-		why = "being remediated"
+		t.Unhealthy = "being remediated"
 	}
-	return why, due
+	return t
 }
 
 // Budget is a MachineHealthCheck as the stock controller sees it.
@@ -156,13 +182,19 @@ type Budget struct {
 type Use struct {
 	Machine string `json:"machine"`
 	Why     string `json:"why"`
+
+	uid   types.UID
+	since time.Time
 }
 
-// budgets counts a stored check's Machines only if someone asks.
-var budgets = fleet.Derive(func(f *fleet.Fleet) map[*fleet.HealthCheck]func() Budget {
-	all := map[*fleet.HealthCheck]func() Budget{}
+func (b Budget) exceeded() bool { return len(b.UsedBy) > b.Budget }
+
+// budgets counts a stored check's Machines only if someone asks. It goes by name, since a check whose status
+// alone has changed is a new row with the same facts.
+var budgets = fleet.Derive(func(f *fleet.Fleet) map[string]func() Budget {
+	all := map[string]func() Budget{}
 	for h := range f.Checks.All() {
-		all[h] = sync.OnceValue(func() Budget { return BudgetOf(f, h) })
+		all[h.Name] = sync.OnceValue(func() Budget { return BudgetOf(f, h) })
 	}
 	return all
 }, fleet.KindMachine, fleet.KindNode, fleet.KindHealthCheck)
@@ -175,8 +207,8 @@ func BudgetOf(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
 			continue
 		}
 		b.Machines++
-		if why, _ := unhealthy(f, specOf(h), m); why != "" {
-			b.UsedBy = append(b.UsedBy, Use{m.Name, why})
+		if t := TimeoutOf(h, m, f.Nodes.Get(m.NodeRef)); t.Unhealthy != "" {
+			b.UsedBy = append(b.UsedBy, Use{m.Name, t.Unhealthy, m.UID, t.since})
 		}
 	}
 	slices.SortFunc(b.UsedBy, func(a, b Use) int { return cmp.Compare(a.Machine, b.Machine) })
@@ -186,7 +218,7 @@ func BudgetOf(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
 		b.State = "Unreadable"
 	case h.Check.Paused():
 		b.State = "Paused"
-	case len(b.UsedBy) > b.Budget:
+	case b.exceeded():
 		b.State = "ShortCircuited"
 	case b.Budget == 0 && b.Machines > 0:
 		b.State = "NoBudget"

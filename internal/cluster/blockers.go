@@ -20,12 +20,26 @@ const namesShown = 5
 func (c *Client) DrainBlockers(ctx context.Context, node string) string {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	return describeBlockers(c.podsToDrain(ctx, node))
+}
+
+func describeBlockers(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget, err error) string {
+	switch {
+	case err == nil:
+		return BlockersOf(pods, budgets).String()
+	case len(pods) == 0:
+		return text.Error(err)
+	}
+	return BlockersOf(pods, budgets).Found() + "; " + text.Error(err)
+}
+
+// podsToDrain also returns the budgets of their namespaces. After an error it returns what it has.
+func (c *Client) podsToDrain(ctx context.Context, node string) (_ []corev1.Pod, budgets []policyv1.PodDisruptionBudget, _ error) {
 	var pods corev1.PodList
-	if err := c.api.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
-		return "listing its pods failed: " + text.Error(err)
+	if err := list(ctx, c.api, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
+		return nil, nil, wrap(err, "listing its pods failed")
 	}
 	left := slices.DeleteFunc(pods.Items, NotDrained)
-	var budgets []policyv1.PodDisruptionBudget
 	listed := map[string]bool{}
 	for i := range left {
 		namespace := left[i].Namespace
@@ -33,13 +47,13 @@ func (c *Client) DrainBlockers(ctx context.Context, node string) string {
 			continue
 		}
 		listed[namespace] = true
-		var list policyv1.PodDisruptionBudgetList
-		if err := c.api.List(ctx, &list, client.InNamespace(namespace)); err != nil {
-			return BlockersOf(left, budgets).Found() + "; listing their budgets failed: " + text.Error(err)
+		var found policyv1.PodDisruptionBudgetList
+		if err := list(ctx, c.api, &found, client.InNamespace(namespace)); err != nil {
+			return left, budgets, wrap(err, "listing their budgets failed")
 		}
-		budgets = append(budgets, list.Items...)
+		budgets = append(budgets, found.Items...)
 	}
-	return BlockersOf(left, budgets).String()
+	return left, budgets, nil
 }
 
 // NotDrained picks the pods that a drain does not wait for.
@@ -133,21 +147,26 @@ func budgetsOf(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) (found [
 		return nil
 	}
 	for i := range budgets {
-		if budgets[i].Namespace != pod.Namespace {
-			continue
-		}
-		if selector, err := metav1.LabelSelectorAsSelector(budgets[i].Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
+		if selects(&budgets[i], pod) {
 			found = append(found, &budgets[i])
 		}
 	}
 	return found
 }
 
-func refuses(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+func selects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return budget.Namespace == pod.Namespace && err == nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+func refuses(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	policy, s := budget.Spec.UnhealthyPodEvictionPolicy, budget.Status
 	mayGoUnready := policy != nil && *policy == policyv1.AlwaysAllow || s.DesiredHealthy > 0 && s.CurrentHealthy >= s.DesiredHealthy
-	return s.DisruptionsAllowed <= 0 && (ready || !mayGoUnready)
+	return s.DisruptionsAllowed <= 0 && (isReady(pod) || !mayGoUnready)
 }

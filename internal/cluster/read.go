@@ -33,8 +33,17 @@ const (
 type Client struct {
 	api       client.Client
 	namespace string
-	// attachments has the workers that want the VolumeAttachments at one time share a list.
-	attachments singleflight.Group
+	// The API server cannot select these by Node, and a whole zone may be asking.
+	attachments sharedRead[map[string][]fleet.Attachment]
+	volumes     sharedRead[[]boundVolume]
+}
+
+// sharedRead has the workers that want something at one time share one read of it.
+type sharedRead[T any] struct{ group singleflight.Group }
+
+func (s *sharedRead[T]) do(read func() (T, error)) (T, error) {
+	result, err, _ := s.group.Do("", func() (any, error) { return read() })
+	return result.(T), err
 }
 
 // New takes a client that reads live, and the Machines' namespace.

@@ -29,10 +29,9 @@ func (c *Client) Workload(ctx context.Context, node string, withAttachments bool
 	if !withAttachments {
 		return w, nil
 	}
-	// The API server cannot select them by Node, and a whole zone may be asking.
-	all, err, _ := c.attachments.Do("", func() (any, error) { return c.listAttachments(ctx) })
+	all, err := c.attachments.do(func() (map[string][]fleet.Attachment, error) { return c.listAttachments(ctx) })
 	if err == nil {
-		w.Attachments = all.(map[string][]fleet.Attachment)[node]
+		w.Attachments = all[node]
 	} else if !apierrors.IsForbidden(err) {
 		return w, wrap(err, "listing the VolumeAttachments")
 	}
@@ -51,7 +50,7 @@ func (c *Client) listAttachments(ctx context.Context) (map[string][]fleet.Attach
 // Releasable leaves out the pods that belong to their Node, or have finished.
 func Releasable(pods []corev1.Pod) (found []fleet.Pod) {
 	for _, pod := range pods {
-		if NotDrained(pod) || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if NotDrained(pod) || finished(pod) {
 			continue
 		}
 		p := fleet.Pod{Meta: fleet.Meta{Name: pod.Name, UID: pod.UID}, Namespace: pod.Namespace, Lingers: len(pod.Finalizers) > 0}

@@ -39,6 +39,11 @@ func (h HandsOff) At(now time.Time) (annotation string, end time.Time) {
 	if h.Always {
 		return v1alpha1.AnnotationHandsOff, time.Time{}
 	}
+	return h.WindowAt(now)
+}
+
+// WindowAt is the same for hands-off-until alone.
+func (h HandsOff) WindowAt(now time.Time) (annotation string, end time.Time) {
 	if !h.Timed {
 		return "", time.Time{}
 	}

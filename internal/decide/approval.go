@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// approvable are the holds that only a setting or a limit causes.
-	approvable = []Reason{ObserveMode, Storm, Backoff, InFlight, HourlyLimit}
+	// approvable are the holds that a person can judge: a setting, a limit, or what would be lost.
+	approvable = []Reason{ObserveMode, Storm, Backoff, InFlight, HourlyLimit, LocalData, DisruptionBudget}
 	// undecided are the reasons for which we cannot yet tell what is held, as just after a restart.
 	undecided = []Reason{Confirming, ReadFailed}
 )

@@ -9,7 +9,6 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
-	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
@@ -21,20 +20,22 @@ const (
 	RuleInDoubt       = "delete-in-doubt"
 	RuleInBackoff     = "delete-in-backoff"
 	RuleNeedsApproval = "delete-needs-approval"
+	RuleInStorm       = "delete-in-storm"
+	RuleInMaintenance = "delete-in-maintenance"
 )
 
 // conditionSpotEnded is set on a Node whose spot instance the cloud is taking back.
 const conditionSpotEnded = "Terminating"
 
 // DeleteRules lists them.
-var DeleteRules = []string{RuleNodeAlive, RuleInDoubt, RuleInBackoff, RuleNeedsApproval}
+var DeleteRules = []string{RuleNodeAlive, RuleInDoubt, RuleInBackoff, RuleNeedsApproval, RuleInStorm, RuleInMaintenance}
 
 // Refusal says why the stock health check may not delete a Machine. The zero Refusal lets it.
 type Refusal struct {
 	Rule, Why string
 	// Until is when it ends by itself; zero if it does not.
 	Until time.Time
-	// Observed is true if it is only recorded, because the cluster's repair.mode is Observe.
+	// Observed is true if it is only recorded, in a first rollout.
 	Observed bool
 	// Approve is the command by which a person can lift it; empty if none can.
 	Approve string
@@ -74,9 +75,10 @@ func (f *MachineFacts) unapprovedRefusal(now time.Time) Refusal {
 		return Refusal{}
 	}
 	c := f.with(Observation{}, now)
-	for _, rule := range []func() Refusal{c.refuseIfAlive, c.refuseIfInDoubt, c.refuseAll, c.refuseIfInBackoff} {
+	rules := []func() Refusal{c.refuseIfAlive, c.refuseIfInDoubt, c.refuseIfInMaintenance, c.refuseAll, c.refuseIfInStorm, c.refuseIfInBackoff}
+	for _, rule := range rules {
 		if r := rule(); r.Rule != "" {
-			r.Observed = f.Config.Repair.Mode == v1alpha1.RepairObserve && !f.Config.PoolObserves
+			r.Observed = f.FirstRollout && f.Config.Repair.HealthCheckDeletes == v1alpha1.DeletesGuard
 			return r
 		}
 	}
@@ -119,6 +121,14 @@ func (c *machineDecision) refuseIfInDoubt() Refusal {
 	return r
 }
 
+func (c *machineDecision) refuseIfInMaintenance() Refusal {
+	v := c.maintenance()
+	if v.State == "" {
+		return Refusal{}
+	}
+	return Refusal{Rule: RuleInMaintenance, Why: v.Message, Until: v.Until}
+}
+
 func (c *machineDecision) refuseAll() Refusal {
 	if c.Config.Repair.HealthCheckDeletes != v1alpha1.DeletesRefuse {
 		return Refusal{}
@@ -145,7 +155,7 @@ func (c *machineDecision) refuseIfInBackoff() Refusal {
 func (f *MachineFacts) CheckDeleteRecord(now time.Time) v1alpha1.RepairSpec {
 	c := f.with(Observation{}, now)
 	what := fmt.Sprintf("MachineHealthCheck %s found it unhealthy (%s)", f.Forecast.Check, f.Forecast.Unhealthy)
-	spec := c.record(v1alpha1.ActionHealthCheckDelete, HealthCheck, what)
+	spec := c.record(v1alpha1.ActionHealthCheckDelete, c.checkReason(), what)
 	if a := f.approval(); a.covers(spec.Action, f.Records) {
 		spec.Approval = a.given.Reason
 	}
@@ -158,58 +168,4 @@ func (c *machineDecision) approvesCheck() bool {
 	f := c.facts
 	r := f.unapprovedRefusal(c.now)
 	return f.Forecast.Outcome == assess.Deletes && !c.now.Before(f.Forecast.Due) && r.Stands() && r.Approve != "" && f.CheckDelete(c.now).Rule == ""
-}
-
-// CheckReview is what the stock controller is about to do under one health check, and what will come of it.
-type CheckReview struct {
-	Check fleet.Ref
-	// Refused is the hold that reports the deletions that are being refused; the zero Verdict if there are none.
-	Refused Verdict
-	// Overdue is the latest time at which a Machine fell due that the check may delete; zero if there is none.
-	Overdue time.Time
-	// Next is when a timeout or a refusal next runs out.
-	Next time.Time
-}
-
-// stockTimerSlack is what the stock controller adds to each of its own timers.
-const stockTimerSlack = time.Second
-
-// MayWakeChecks reports whether the health checks may be touched to wake the stock controller. That makes up for our
-// own refusals, so it goes on without a policy.
-func MayWakeChecks(f *fleet.Fleet) bool {
-	c := f.Config()
-	return c.Repair.Mode != v1alpha1.RepairObserve && len(f.Stalled()) == 0 &&
-		c.Anywhere(func(r config.Repair) bool { return r.HealthCheckDeletes != v1alpha1.DeletesAllow })
-}
-
-// ReviewChecks says that of every health check, in order of name.
-func ReviewChecks(f *fleet.Fleet, now time.Time) (reviews []CheckReview) {
-	for _, h := range f.Checks.Sorted() {
-		reviews = append(reviews, reviewCheck(f, h, now))
-	}
-	return reviews
-}
-
-func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckReview {
-	o := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}}
-	var refused, whys []string
-	for _, x := range assess.ActionsOf(f, h) {
-		if x.Outcome != assess.Deletes {
-			continue
-		}
-		if due := x.Due.Add(stockTimerSlack); now.Before(due) {
-			o.Next = when.Earliest(o.Next, due)
-		} else if r := FactsOf(f, x.Machine).CheckDelete(now); r.Stands() {
-			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
-			o.Next = when.Earliest(o.Next, r.Until)
-		} else {
-			o.Overdue = when.Latest(o.Overdue, due)
-		}
-	}
-	if len(refused) > 0 {
-		o.Refused = hold(HealthCheckRefused,
-			"its deletion of Machine %s is refused, which uses up %d of the %d that it allows to be unhealthy. For %s, %s",
-			text.List(refused, 3), len(refused), assess.BudgetOf(f, h).Budget, refused[0], whys[0])
-	}
-	return o
 }

@@ -8,7 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
 )
 
 func byHealthCheck(r *fleet.Repair) { r.Spec.Action = v1alpha1.ActionHealthCheckDelete }
@@ -17,10 +19,24 @@ func deletes(mode v1alpha1.HealthCheckDeletes) change {
 	return func(s *scene) { s.config.Repair.HealthCheckDeletes = mode }
 }
 
+func warning(s *scene) { s.config.Admission.Mode = v1alpha1.AdmissionWarn }
+
+// stormDeletion adds the record of a health check's deletion of another member of the storm.
+func stormDeletion(before time.Duration, edits ...func(*fleet.Repair)) change {
+	return deleted(before, append(edits, byHealthCheck, func(r *fleet.Repair) { r.Spec.Reason = string(StormOutlasted) })...)
+}
+
 func TestCheckDelete(t *testing.T) {
 	lying, refuse := missingFor(0), deletes(v1alpha1.DeletesRefuse)
 	backoff := all(failedReplacement, deleted(10*time.Second, byHealthCheck))
 	proof := knows("m", storedEntry{Proof: "gone"})
+	inStorm, outlasted := all(downFor(5*time.Minute), storm), all(downFor(30*time.Minute), storm)
+	window := config.HandsOff{Timed: true, Until: text.Time(now.Add(time.Hour))}
+	maintenance := all(downFor(time.Hour), annotated(v1alpha1.AnnotationHandsOffUntil, window.Until))
+	ofNeighbour := func(r *fleet.Repair) { r.Spec.Machine = v1alpha1.Reference{Name: "a-0", UID: "a-0"} }
+	joined := func(r *fleet.Repair) {
+		r.Status.Replacement = &v1alpha1.Replacement{Result: v1alpha1.ReplacementJoined}
+	}
 	for name, tc := range map[string]struct {
 		change change
 		rule   string
@@ -41,6 +57,32 @@ func TestCheckDelete(t *testing.T) {
 		"contradicted, then proved":       {all(justLost, wasMisreported, proof), "", 0},
 		"not credible":                    {all(justLost, wrongAboutAnother(time.Minute)), RuleInDoubt, 9 * time.Minute},
 		"not credible, but proved":        {all(justLost, wrongAboutAnother(time.Minute), proof), "", 0},
+
+		"in a storm":                        {inStorm, RuleInStorm, 25 * time.Minute},
+		"in a storm, with its Node gone":    {all(storm, noNode), RuleInStorm, 30 * time.Minute},
+		"in a storm, and its doubt is over": {all(lost, wasMisreported, storm), RuleInStorm, 20 * time.Minute},
+		"in a storm, approved":              {all(inStorm, approved), "", 0},
+		"in a storm, but called missing":    {all(justLost, storm), "", 0},
+		"in a storm, but proved":            {all(inStorm, neighbours("a", 3, 0), proof), "", 0},
+		"in a storm, but only not ready":    {all(neighbours("a", 3, 0), notReadyFor(time.Hour)), "", 0},
+		"a storm outlasted":                 {outlasted, "", 0},
+		"the same, after another":           {all(outlasted, stormDeletion(time.Minute)), RuleInStorm, 9 * time.Minute},
+		"the same, which is still there":    {all(outlasted, stormDeletion(time.Minute, ofNeighbour, joined)), RuleInStorm, 9 * time.Minute},
+		"the same, which is replaced":       {all(outlasted, stormDeletion(time.Minute, joined)), "", 0},
+		"the same, which is stuck":          {all(outlasted, stormDeletion(10*time.Minute, ofNeighbour)), "", 0},
+		"the last to return from a storm":   {all(downFor(time.Hour), stormEnded(time.Minute)), RuleInStorm, 4 * time.Minute},
+		"it never returned":                 {all(downFor(time.Hour), stormEnded(5*time.Minute)), "", 0},
+
+		"in maintenance":                {maintenance, RuleInMaintenance, time.Hour},
+		"the same, and hands-off":       {all(maintenance, handsOff), RuleInMaintenance, time.Hour},
+		"the same, approved and proved": {all(maintenance, approved, proof), RuleInMaintenance, time.Hour},
+		"the same, with Allow":          {all(maintenance, deletes(v1alpha1.DeletesAllow)), "", 0},
+		"its set's window":              {all(downFor(time.Hour), func(s *scene) { s.set.HandsOff = window }), RuleInMaintenance, time.Hour},
+		"its Node's window":             {all(downFor(time.Hour), func(s *scene) { s.node.HandsOff = window }), RuleInMaintenance, time.Hour},
+		"the policy's window":           {all(downFor(time.Hour), func(s *scene) { s.config.HandsOff = window }), RuleInMaintenance, time.Hour},
+		"a window that cannot be read":  {all(downFor(time.Hour), annotated(v1alpha1.AnnotationHandsOffUntil, "noon")), RuleInMaintenance, 0},
+		"a window that is over":         {all(downFor(time.Hour), annotated(v1alpha1.AnnotationHandsOffUntil, text.Time(now))), "", 0},
+		"plain hands-off":               {all(downFor(time.Hour), handsOff), "", 0},
 
 		"never joined, the first":         {inError, "", 0},
 		"never joined, in backoff":        {backoff, RuleInBackoff, 50 * time.Second},
@@ -72,9 +114,16 @@ func TestCheckDelete(t *testing.T) {
 		if got.Rule != tc.rule || got.Stands() != (tc.rule != "") || got.Until.IsZero() != (tc.until == 0) || tc.until != 0 && !got.Until.Equal(now.Add(tc.until)) {
 			t.Errorf("%s: got %+v, want %q for %s", name, got, tc.rule, tc.until)
 		}
-		s = newScene(tc.change, observing)
-		if got := FactsOf(s.fleet, s.machine).CheckDelete(now); got.Rule != tc.rule || got.Stands() {
-			t.Errorf("%s, in Observe mode: got %+v", name, got)
+		for mode, change := range map[string]change{"Observe": observing, "Warn": warning} {
+			s = newScene(tc.change, change)
+			if same := FactsOf(s.fleet, s.machine).CheckDelete(now); same != got {
+				t.Errorf("%s, in %s mode: got %+v", name, mode, same)
+			}
+		}
+		s = newScene(tc.change, observing, warning)
+		stands := tc.rule != "" && s.config.Repair.HealthCheckDeletes == v1alpha1.DeletesRefuse
+		if got := FactsOf(s.fleet, s.machine).CheckDelete(now); got.Rule != tc.rule || got.Stands() != stands {
+			t.Errorf("%s, in a first rollout: got %+v", name, got)
 		}
 	}
 }
@@ -103,14 +152,16 @@ func TestCheckReview(t *testing.T) {
 		overdue bool
 		next    time.Duration
 	}{
-		"healthy":         {checkOf("1"), "", false, 0},
-		"a timeout runs":  {all(checkOf("1"), downFor(time.Minute)), "", false, 4*time.Minute + time.Second},
-		"it has run out":  {all(checkOf("1"), downFor(time.Hour)), "", true, 0},
-		"without owner":   {all(unowned, checkOf("1"), downFor(time.Hour)), "", false, 0},
-		"refused":         {all(checkOf("2"), missingFor(0)), "Machine m is refused, which uses up 1 of the 2", false, 0},
-		"refused for now": {all(checkOf("1"), justLost, wasMisreported), "Machine m", false, 9 * time.Minute},
-		"over its budget": {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 0},
-		"paused":          {all(paused, missingFor(0)), "", false, 0},
+		"healthy":                              {checkOf("1"), "", false, 0},
+		"a timeout runs":                       {all(checkOf("1"), downFor(time.Minute)), "", false, 4*time.Minute + time.Second},
+		"it has run out":                       {all(checkOf("1"), downFor(time.Hour)), "", true, 0},
+		"without owner":                        {all(unowned, checkOf("1"), downFor(time.Hour)), "", false, 0},
+		"refused":                              {all(checkOf("2"), missingFor(0)), "Machine m is refused, which uses up 1 of the 2", false, 0},
+		"refused for now":                      {all(checkOf("1"), justLost, wasMisreported), "Machine m", false, 9 * time.Minute},
+		"over its budget":                      {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 4*time.Minute + time.Second},
+		"over it since just after the refusal": {all(checkOf("1"), missingFor(90*time.Second), neighbours("a", 1, 0)), "Machine m", false, 4*time.Minute + time.Second},
+		"over it since an earlier refusal":     {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0), kept("m")), "Machine m", false, 4*time.Minute + time.Second},
+		"paused":                               {all(paused, missingFor(0)), "", false, 0},
 		"it reboots the others, but deletes a Failed one": {all(reboots, missingFor(0)), "Machine m is refused", false, 0},
 		"it reboots this one":                             {all(reboots, downFor(time.Hour)), "", false, 0},
 	} {
@@ -125,5 +176,16 @@ func TestCheckReview(t *testing.T) {
 func TestNoCheckIsWokenOnFactsThatMayBeStale(t *testing.T) {
 	if !MayWakeChecks(newScene().fleet) || MayWakeChecks(newScene(stalled).fleet) {
 		t.Error("want checks woken only while the watches work")
+	}
+}
+
+func TestACheckWhoseStatusChangedKeepsItsBudget(t *testing.T) {
+	s := newScene(watching("Ready", "Unknown"), downFor(time.Hour))
+	before := FactsOf(s.fleet, s.machine).Forecast
+	same := *s.fleet.Checks.Get("mhc")
+	same.ResourceVersion = "2"
+	s.fleet.Checks.Put(&same)
+	if after := FactsOf(s.fleet, s.machine).Forecast; after != before {
+		t.Errorf("got %+v, want %+v", after, before)
 	}
 }

@@ -33,6 +33,8 @@ type CommonFacts struct {
 	Labels map[string]string
 	// NoPolicy is true while the GuardPolicy is missing. Config is then that of the last one.
 	NoPolicy bool
+	// FirstRollout is true while a person wants machineguard only to watch.
+	FirstRollout bool
 	// Set is nil if no MachineSet controls the Machine.
 	Set *fleet.MachineSet
 	// Unreadable names a related object that cannot be decoded, and says why.
@@ -49,7 +51,7 @@ func commonFactsOf(f *fleet.Fleet, set *fleet.MachineSet, labels map[string]stri
 	}
 	noPolicy := f.Policy() == nil && (f.DeletedPolicy() != nil || !f.State().PolicyMissingSince.IsZero())
 	return CommonFacts{
-		Config: f.Config().For(labels), Labels: labels, NoPolicy: noPolicy, Set: set,
+		Config: f.Config().For(labels), Labels: labels, NoPolicy: noPolicy, FirstRollout: firstRollout(f), Set: set,
 		Stalled: f.Stalled(), Known: evidence.KnownOf(f, zone, instance),
 	}
 }
@@ -114,8 +116,8 @@ type Needs struct {
 	UpgradeState bool
 	// ProvisionTime asks how long the autoscaler waits for a new Node. It is wanted only if the Machine looks lost.
 	ProvisionTime bool
-	// OverriddenPods asks for the pods and budgets in the way of the drain just before it is skipped, for the record.
-	OverriddenPods bool
+	// Stake names the Node whose pods, budgets and volumes are wanted just before an action that destroys its instance.
+	Stake string
 	// BlockersFrom is when the drain is overdue if the Node is alive, and its pods are wanted; zero if never.
 	BlockersFrom time.Time
 }
@@ -135,6 +137,9 @@ type Observation struct {
 	Upgrading bool
 	// Blockers names the pods and budgets in the way of a drain.
 	Blockers string
+	// Stake is empty until an action has been about to be done. StakeError is the error of its last read.
+	Stake      fleet.Stake
+	StakeError string
 	// Workload is what is left on a dead Node, and Forbidden what we lack the permission to do about it.
 	Workload  fleet.Workload
 	Forbidden []string

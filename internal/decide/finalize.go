@@ -40,7 +40,8 @@ func (c *situation) drainSeenToStart() time.Time {
 // finalize decides about a Machine that is being deleted.
 func (c *machineDecision) finalize() Verdict {
 	if !draining(c.machine) {
-		return c.afterDrain()
+		v, _ := first(c.skipOutlived, c.afterDrain)
+		return v
 	}
 	v := c.drain()
 	if !c.machine.SkippedByUs {
@@ -92,7 +93,7 @@ func (c *machineDecision) liveDrain() Verdict {
 	if v, objected := first(c.untouchable, c.readFailed, c.stateInDoubt, c.inStorm); objected {
 		return v.after(what)
 	}
-	return c.due(v1alpha1.ActionSkipDrain, DrainForced, what+"; its drain-timeout-action is Force")
+	return c.skip(DrainForced, what+"; its drain-timeout-action is Force")
 }
 
 func (c *machineDecision) deadDrain() Verdict {
@@ -134,7 +135,7 @@ func (c *machineDecision) timedSkip() Verdict {
 	if reason == NodeDown {
 		what += ", and that time is up"
 	}
-	v := c.due(v1alpha1.ActionSkipDrain, reason, what)
+	v := c.skip(reason, what)
 	v.restsOnOff = c.evidence.Off() && !c.approved && (c.Storm.Ongoing != "" || c.now.Before(c.stormEnd().Add(timeout)))
 	return v
 }

@@ -28,10 +28,16 @@ func (c *situation) untouchable() Verdict {
 	return Verdict{}
 }
 
-// handsOff reports the annotation that holds longest.
-func (c *situation) handsOff() (v Verdict) {
+func (c *situation) handsOff() Verdict { return c.longestHandsOff(config.HandsOff.At) }
+
+// maintenance passes over plain hands-off, which leaves a Machine to the stock controllers.
+func (c *situation) maintenance() Verdict { return c.longestHandsOff(config.HandsOff.WindowAt) }
+
+// longestHandsOff reports the annotation that holds longest.
+func (c *situation) longestHandsOff(at func(config.HandsOff, time.Time) (string, time.Time)) (v Verdict) {
 	read := func(kind, name string, h config.HandsOff) {
-		if annotation, end := h.At(c.now); annotation != "" && (v.State == "" || !v.Until.IsZero() && (end.IsZero() || end.After(v.Until))) {
+		annotation, end := at(h, c.now)
+		if annotation != "" && (v.State == "" || !v.Until.IsZero() && (end.IsZero() || end.After(v.Until))) {
 			v = hold(HandsOff, "%s %s has the annotation %s", kind, name, annotation).until(end)
 		}
 	}

@@ -26,8 +26,15 @@ type LimitFacts struct {
 	NewMachines []NewMachine
 	// JoinTimeout ends the wait for a replacement that neither joins nor fails.
 	JoinTimeout time.Duration
-	// StormDrain is all that there is for a Machine that is being deleted.
+	// StormDeletion is the last deletion in a storm whose Machine is still there or whose replacement has not joined, or nil.
+	StormDeletion *fleet.Repair
+
+	// The rest is all that there is for a Machine that is being deleted.
 	StormDrain StormDrain
+	// Overrides are the skips that overrode a disruption budget, oldest first.
+	Overrides []*fleet.Repair
+	// MayReturn has the names of the silent Nodes whose instances are not being destroyed.
+	MayReturn map[string]bool
 }
 
 // NewMachine is a Machine that may be a replacement.
@@ -38,13 +45,18 @@ type NewMachine struct {
 
 // limitFactsFor gathers what limits the next action on a Machine.
 func limitFactsFor(f *fleet.Fleet, m *fleet.Machine, storm evidence.StormFacts, c config.Config) LimitFacts {
-	switch {
-	case !m.Deleting():
-		return limitFactsOf(f, m.SetUID, c)
-	case storm.Ongoing != "":
-		return LimitFacts{StormDrain: stormDrainOf(f, m)}
+	if !m.Deleting() {
+		limits := limitFactsOf(f, m.SetUID, c)
+		if storm.Ongoing != "" {
+			limits.StormDeletion = stormDeletionAhead(f, m)
+		}
+		return limits
 	}
-	return LimitFacts{}
+	limits := LimitFacts{Overrides: f.Overrides(), MayReturn: assess.MayReturn.Of(f)}
+	if storm.Ongoing != "" {
+		limits.StormDrain = stormDrainOf(f, m)
+	}
+	return limits
 }
 
 // LimitFactsOf gathers those of a MachineSet.

@@ -28,6 +28,10 @@ type MachineFacts struct {
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
 	Limits    LimitFacts
+	// BlockedCheck names a check that would delete it in time, were it not short-circuited by Machines that we kept.
+	BlockedCheck string
+	// ProviderError is a Machine which shows that the provider cannot reach the cloud, or nil.
+	ProviderError *fleet.Machine
 }
 
 // TroubledMachines names the Machines that GatherMachine has facts for.
@@ -44,7 +48,8 @@ func TroubledMachines(f *fleet.Fleet) []string {
 // troubled is a quick test that passes over the Machines about which Decide has nothing to say.
 func troubled(f *fleet.Fleet, m *fleet.Machine) bool {
 	return assess.Troubled(f, m) || m.Approval != nil || len(config.MalformedAnnotations(m.Annotations)) > 0 ||
-		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || evidence.Awaiting(f, m.Instance())
+		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || evidence.Awaiting(f, m.Instance()) ||
+		assess.BlockedChecks.Of(f)[m.Name] != ""
 }
 
 // GatherMachine returns the facts of the named Machine, or nil if it is gone or untroubled.
@@ -60,7 +65,7 @@ func GatherMachine(f *fleet.Fleet, name string) *MachineFacts {
 func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
 	facts := &MachineFacts{CommonFacts: commonFactsOfMachine(f, m), Machine: m, Checks: f.Covering(m.Labels)}
 	facts.Node, facts.Namesake = assess.SortNodes(m, assess.Candidates(f, m)...)
-	facts.Limits = limitFactsFor(f, m, facts.Storm, facts.Config)
+	facts.relateTo(f)
 	facts.Forecast = assess.ForecastOf(f, m)
 	facts.NodeCheck = assess.NodeCheckOf(f, facts.Node)
 	return facts
@@ -70,8 +75,15 @@ func FactsOf(f *fleet.Fleet, m *fleet.Machine) *MachineFacts {
 func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 	facts := *f
 	facts.Stalled, facts.Known = from.Stalled(), f.Current(from)
-	facts.Limits = limitFactsFor(from, f.Machine, facts.Storm, f.Config)
+	facts.relateTo(from)
 	return &facts
+}
+
+// relateTo adds what other Machines and their records mean for this one.
+func (f *MachineFacts) relateTo(others *fleet.Fleet) {
+	f.Limits = limitFactsFor(others, f.Machine, f.Storm, f.Config)
+	f.BlockedCheck = assess.BlockedChecks.Of(others)[f.Machine.Name]
+	f.ProviderError = assess.ProviderErrorOf(others, f.Machine)
 }
 
 // Subject implements Facts.
@@ -86,8 +98,11 @@ func (f *MachineFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machin
 func (f *MachineFacts) Needs() Needs {
 	m, needs := f.Machine, Needs{ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
 	unreachable := f.Node != nil && f.Node.Unreachable()
+	if draining(m) || !m.Deleting() && (m.Failed() || f.BlockedCheck != "") {
+		needs.Stake = m.NodeRef
+	}
 	if draining(m) {
-		needs.UpgradeState, needs.OverriddenPods = unreachable, true
+		needs.UpgradeState = unreachable
 		if timeout := f.Config.Drain.For(m.Annotations).Live; !timeout.Never {
 			needs.BlockersFrom = drainStart(m).Add(timeout.Duration)
 		}
@@ -113,7 +128,7 @@ func (f *MachineFacts) LooksLost(o Observation, now time.Time) bool {
 // Decide implements Facts.
 func (f *MachineFacts) Decide(o Observation, now time.Time) Verdict {
 	c := f.with(o, now)
-	decide := c.replace
+	decide := c.replaceOrStandIn
 	if f.Machine.Deleting() {
 		decide = c.finalize
 	}

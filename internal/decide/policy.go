@@ -26,12 +26,13 @@ const (
 func RememberPolicy(f *fleet.Fleet, takingOver bool, now time.Time) (*fleet.State, PolicyChange) {
 	s, change := *f.State(), PolicyChange("")
 	if p := f.Policy(); p != nil {
+		current := remembered(p, s.Policy)
 		if s.Policy != nil && s.Policy.UID != p.UID {
 			change = PolicyReplaced
-		} else if s.Policy != nil && s.PolicyMissingSince.IsZero() && reflect.DeepEqual(s.Policy, p.Remembered()) {
+		} else if s.PolicyMissingSince.IsZero() && reflect.DeepEqual(s.Policy, current) {
 			return f.State(), ""
 		}
-		s.Policy, s.PolicyMissingSince = p.Remembered(), time.Time{}
+		s.Policy, s.PolicyMissingSince = current, time.Time{}
 		return &s, change
 	}
 	if !s.PolicyMissingSince.IsZero() && !takingOver {
@@ -39,10 +40,11 @@ func RememberPolicy(f *fleet.Fleet, takingOver bool, now time.Time) (*fleet.Stat
 	}
 	switch deleted := f.DeletedPolicy(); {
 	case deleted != nil:
-		s.Policy = deleted.Remembered()
+		s.Policy = remembered(deleted, s.Policy)
 	case s.Policy != nil || f.Repairs.Len() > 0:
 		// We did not see it go, so we cannot know what it said last.
 		last := *cmp.Or(s.Policy, &fleet.RememberedPolicy{})
+		last.ObserveImposed = last.ObserveImposed || last.Spec.Repair.Mode != v1alpha1.RepairObserve
 		last.Spec.Repair.Mode = v1alpha1.RepairObserve
 		s.Policy = &last
 	}
@@ -53,4 +55,18 @@ func RememberPolicy(f *fleet.Fleet, takingOver bool, now time.Time) (*fleet.Stat
 		}
 	}
 	return &s, change
+}
+
+// remembered keeps the mark of an imposed Observe until a person ends that mode, or applies a policy of their own.
+func remembered(p *fleet.Policy, last *fleet.RememberedPolicy) *fleet.RememberedPolicy {
+	current := p.Remembered()
+	current.ObserveImposed = last != nil && last.ObserveImposed && p.Spec.Repair.Mode == v1alpha1.RepairObserve &&
+		(p.UID == last.UID || reflect.DeepEqual(p.Spec, last.Spec))
+	return current
+}
+
+// firstRollout reports whether a person has set both Warn and Observe. Observe alone is the emergency stop.
+func firstRollout(f *fleet.Fleet) bool {
+	c, last := f.Config(), f.State().Policy
+	return c.Admission.Mode == v1alpha1.AdmissionWarn && c.Repair.Mode == v1alpha1.RepairObserve && (last == nil || !last.ObserveImposed)
 }

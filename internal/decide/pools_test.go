@@ -41,10 +41,10 @@ func TestAPoolsEntryGoverns(t *testing.T) {
 	})
 }
 
-func TestOnlyTheClustersObserveStopsARefusal(t *testing.T) {
-	for mode, stands := range map[v1alpha1.RepairMode]bool{v1alpha1.RepairAct: true, v1alpha1.RepairObserve: false} {
+func TestNeitherThePoolsNorTheClustersObserveStopsARefusal(t *testing.T) {
+	for _, mode := range []v1alpha1.RepairMode{v1alpha1.RepairAct, v1alpha1.RepairObserve} {
 		s := newScene(lost, entry(mode, protected))
-		if r := FactsOf(s.fleet, s.machine).CheckDelete(now); r.Rule != RuleNeedsApproval || r.Stands() != stands || r.Approve == "" || MayWakeChecks(s.fleet) != stands {
+		if r := FactsOf(s.fleet, s.machine).CheckDelete(now); r.Rule != RuleNeedsApproval || !r.Stands() || r.Approve == "" || !MayWakeChecks(s.fleet) {
 			t.Errorf("%s: got %+v", mode, r)
 		}
 	}

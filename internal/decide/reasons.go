@@ -15,7 +15,7 @@ const (
 	StormOutlasted  Reason = "StormOutlasted"
 	DrainForced     Reason = "DrainForced"
 	OrphanNode      Reason = "OrphanNode"
-	// HealthCheck is the reason of a deletion that was not ours.
+	// HealthCheck is the reason of a deletion by a health check, or by us in its place.
 	HealthCheck Reason = "HealthCheck"
 )
 
@@ -42,6 +42,8 @@ const (
 	InstanceUnproven    Reason = Reason(evidence.InstanceUnproven)
 	ProviderNotCredible Reason = Reason(evidence.ProviderNotCredible)
 	UnsafeOnPlatform    Reason = "UnsafeOnPlatform"
+	LocalData           Reason = "LocalData"
+	DisruptionBudget    Reason = "DisruptionBudget"
 	NotKnownLost        Reason = "NotKnownLost"
 	NotJoining          Reason = "NotJoining"
 	NoMachineSet        Reason = "NoMachineSet"
@@ -75,5 +77,5 @@ var HoldReasons = []Reason{
 	InstanceUnknown, NotKnownLost, NotJoining, NoMachineSet, HealthCheckPaused, RemediationOff, ExternalRemediation,
 	Autoscaler, InFlight, Backoff, HourlyLimit, Storm, ReplacementLoop, TimeoutNever, MalformedAnnotation, DrainOverdue,
 	DeletionStuck, OrphanUnproven, ObserveMode, ReadFailed, ActionFailed, InstanceUnproven, ProviderNotCredible,
-	UnsafeOnPlatform, NoPolicy, WatchStalled, Unreadable, HealthCheckRefused, ReleaseNotPermitted,
+	UnsafeOnPlatform, NoPolicy, WatchStalled, Unreadable, HealthCheckRefused, ReleaseNotPermitted, LocalData, DisruptionBudget,
 }

@@ -93,7 +93,7 @@ func needed(f *fleet.Fleet, r *fleet.Repair, now time.Time) bool {
 		return true
 	}
 	// While its Machine lives the record would be written again, and it is the evidence against an orphan Node.
-	if m := f.Machines.Get(r.Spec.Machine.Name); m != nil && m.UID == r.Spec.Machine.UID {
+	if stillThere(f, r) {
 		return true
 	}
 	return len(slices.Collect(f.NodesOf(r.Instance()))) > 0

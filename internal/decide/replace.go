@@ -26,11 +26,15 @@ func (c *machineDecision) replace() Verdict {
 	}
 	v, objected := first(
 		c.untouchable, c.nameReused, c.readFailed, c.doubted, c.nodeNotDown, c.recovered, c.noSuccessor, c.healthChecks, c.autoscaler,
-		c.guestMaySurvive, c.inStorm, c.awaitingCloud, c.unheardOf, c.mayComeBack, c.limitReached, c.tooSoon)
+		c.guestMaySurvive, c.inStorm, c.awaitingCloud, c.unheardOf, c.mayComeBack, c.limitReached, c.tooSoon, c.deletionMayDestroy)
 	if objected {
 		return v.after(what)
 	}
-	v = c.due(v1alpha1.ActionDeleteMachine, cause, what)
+	return c.deletion(cause, what)
+}
+
+func (c *machineDecision) deletion(cause Reason, what string) Verdict {
+	v := c.due(v1alpha1.ActionDeleteMachine, cause, what)
 	v.Repair.TemplateHash = c.Set.TemplateHash
 	v.Repair.BackoffStep = int32(c.backoff().step)
 	return v

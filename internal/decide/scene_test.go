@@ -47,6 +47,7 @@ type scene struct {
 type storedState struct {
 	Storms    []storedStorm          `json:"storms"`
 	Instances map[string]storedEntry `json:"instances"`
+	Kept      []types.UID            `json:"kept"`
 }
 
 type storedStorm struct {
@@ -176,6 +177,13 @@ func all(changes ...change) change {
 func downFor(d time.Duration) change {
 	return func(s *scene) { s.node.Conditions = ready(corev1.ConditionUnknown, ago(d)) }
 }
+
+func notReadyFor(d time.Duration) change {
+	return func(s *scene) { s.node.Conditions = ready(corev1.ConditionFalse, ago(d)) }
+}
+
+// kept stores that a health check would have deleted these Machines but for a refusal.
+func kept(machines ...types.UID) change { return func(s *scene) { s.state.Kept = machines } }
 
 func missingFor(d time.Duration) change {
 	return func(s *scene) {

@@ -27,15 +27,18 @@ type StormDrain struct {
 }
 
 func stormDrainOf(f *fleet.Fleet, m *fleet.Machine) (d StormDrain) {
-	for _, r := range f.UnderWay(v1alpha1.ActionSkipDrain) {
-		other := f.Machines.Get(r.Spec.Machine.Name)
-		if r.Spec.Reason == string(StormOutlasted) && other != nil && other.UID == r.Spec.Machine.UID && other.UID != m.UID &&
-			(d.Ahead == nil || fleet.Older(d.Ahead, r) < 0) {
+	for _, r := range f.UnderWay(string(StormOutlasted)) {
+		if r.Spec.Action == v1alpha1.ActionSkipDrain && r.Spec.Machine.UID != m.UID && stillThere(f, r) {
 			d.Ahead = r
 		}
 	}
 	d.Replaced = replacedInZone(f, m)
 	return d
+}
+
+func stillThere(f *fleet.Fleet, r *fleet.Repair) bool {
+	m := f.Machines.Get(r.Spec.Machine.Name)
+	return m != nil && m.UID == r.Spec.Machine.UID
 }
 
 func replacedInZone(f *fleet.Fleet, m *fleet.Machine) bool {
@@ -86,8 +89,7 @@ func (c *machineDecision) drainInStorm(start time.Time, timeout time.Duration) V
 		return held("in a storm drains are skipped one at a time, and Machine %s is still being deleted",
 			d.Ahead.Spec.Machine.Name).revisit(d.Ahead.At().Add(stuckAfter))
 	}
-	return c.due(v1alpha1.ActionSkipDrain, StormOutlasted,
-		c.Storm.Ongoing+", but its drain has had "+text.Duration(timeout)+" and its zone has new Nodes")
+	return c.skip(StormOutlasted, c.Storm.Ongoing+", but its drain has had "+text.Duration(timeout)+" and its zone has new Nodes")
 }
 
 // stormEnd is when the last storm that held this drain ended. Nodes come back one by one, and the last gets its full time.

@@ -39,6 +39,8 @@ type stormMember struct {
 type StormFacts struct {
 	// Ongoing describes the storm in its zone or in the whole cluster; it is empty if there is none.
 	Ongoing string
+	// Began is zero if it is too new to be in the State.
+	Began time.Time
 	// Ended is when the last storm that it was a member of ended. Its clocks count from then.
 	Ended time.Time
 }
@@ -68,7 +70,7 @@ func stormsOver(f *fleet.Fleet, zone, instance string) (facts StormFacts) {
 			facts.Ended = when.Latest(facts.Ended, s.Ended)
 		}
 		if s.Ended.IsZero() && (s.Zone == "" || s.Zone == zone) && facts.Ongoing == "" {
-			facts.Ongoing = describeStorm(len(s.Members), s.Workers, s.Zone)
+			facts.Ongoing, facts.Began = describeStorm(len(s.Members), s.Workers, s.Zone), s.Began
 		}
 	}
 	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)

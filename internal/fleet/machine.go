@@ -66,6 +66,9 @@ type Machine struct {
 	FailedSince time.Time
 	// LastChanged is the last change of its status, kept while it is Failed.
 	LastChanged time.Time
+	// LookupFailed is true if the provider could not ask the cloud about it. LookupChanged is when the result last changed.
+	LookupFailed  bool
+	LookupChanged time.Time
 
 	ControlPlane bool
 	// Foreign is true when the Machine API is not its authority.
@@ -166,8 +169,11 @@ func (m *Machine) readConditions(conditions []machinev1.Condition) {
 	for _, c := range conditions {
 		since := c.LastTransitionTime.Time
 		switch {
-		case c.Type == machinev1.InstanceExistsCondition && c.Status == corev1.ConditionFalse && c.Reason == machinev1.InstanceMissingReason:
-			m.MissingSince = since
+		case c.Type == machinev1.InstanceExistsCondition:
+			m.LookupFailed, m.LookupChanged = c.Reason == machinev1.ErrorCheckingProviderReason, since
+			if c.Status == corev1.ConditionFalse && c.Reason == machinev1.InstanceMissingReason {
+				m.MissingSince = since
+			}
 		case c.Type == machinev1.MachineDrainable && c.Status == corev1.ConditionTrue:
 			m.DrainableSince = since
 		case c.Type == machinev1.MachineDrainable:

@@ -59,17 +59,33 @@ func (r *Repair) Counts() bool {
 	return (r.Spec.Action == v1alpha1.ActionDeleteMachine || r.ByHealthCheck()) && r.UnderWay()
 }
 
-var storedDeletions = Derive(func(f *Fleet) []*Repair { return counting(slices.Collect(f.Repairs.All()), ownDeletion) }, KindRepair)
+// selection is some of the Repairs, oldest first, with those that are only reserved yet.
+type selection struct {
+	selects func(*Repair) bool
+	stored  *Derived[[]*Repair]
+}
 
-func ownDeletion(r *Repair) bool { return r.Counts() && !r.ByHealthCheck() }
+func newSelection(selects func(*Repair) bool) selection {
+	return selection{selects, Derive(func(f *Fleet) []*Repair { return counting(slices.Collect(f.Repairs.All()), selects) }, KindRepair)}
+}
+
+func (s selection) of(f *Fleet) []*Repair {
+	if unwritten := f.unwritten(); len(unwritten) > 0 {
+		return counting(append(unwritten, s.stored.Of(f)...), s.selects)
+	}
+	return s.stored.Of(f)
+}
+
+var (
+	ownDeletions = newSelection(func(r *Repair) bool { return r.Counts() && !r.ByHealthCheck() })
+	overrides    = newSelection(func(r *Repair) bool { return r.UnderWay() && len(r.Spec.Overrides) > 0 })
+)
 
 // Deletions returns our own deletions in the whole cluster that count, oldest first. The slice is shared.
-func (f *Fleet) Deletions() []*Repair {
-	if unwritten := f.unwritten(); len(unwritten) > 0 {
-		return counting(append(unwritten, storedDeletions.Of(f)...), ownDeletion)
-	}
-	return storedDeletions.Of(f)
-}
+func (f *Fleet) Deletions() []*Repair { return ownDeletions.of(f) }
+
+// Overrides returns the skips that overrode a disruption budget, oldest first. The slice is shared.
+func (f *Fleet) Overrides() []*Repair { return overrides.of(f) }
 
 // DeletionsIn returns a MachineSet's Repairs that count, oldest first.
 func (f *Fleet) DeletionsIn(set types.UID) []*Repair {
@@ -97,10 +113,10 @@ func (v *View) ReloadRepairs(ctx context.Context, list func(context.Context) (Li
 	return err
 }
 
-// UnderWay returns the Repairs of an action that were done or may have been, in no order.
-func (f *Fleet) UnderWay(action v1alpha1.RepairAction) []*Repair {
+// UnderWay returns the Repairs with a reason that were done or may have been, oldest first.
+func (f *Fleet) UnderWay(reason string) []*Repair {
 	all := slices.AppendSeq(f.unwritten(), f.Repairs.All())
-	return slices.DeleteFunc(all, func(r *Repair) bool { return r.Spec.Action != action || !r.UnderWay() })
+	return counting(all, func(r *Repair) bool { return r.Spec.Reason == reason && r.UnderWay() })
 }
 
 // Reserve gives a record to one worker, unless another has it. From now on the limits count it, so that it can be

@@ -26,6 +26,8 @@ type State struct {
 	Policy *RememberedPolicy `json:"policy,omitempty"`
 	// PolicyMissingSince is zero while there is a GuardPolicy.
 	PolicyMissingSince time.Time `json:"policyMissingSince,omitzero"`
+	// Kept lists, in order, the unhealthy Machines that a health check would have deleted but for a refusal of ours.
+	Kept []types.UID `json:"kept,omitempty"`
 	// Evidence is nil until there is some.
 	Evidence Evidence `json:"-"`
 }
@@ -38,6 +40,8 @@ type RememberedPolicy struct {
 	UID      types.UID                `json:"uid,omitempty"`
 	Spec     v1alpha1.GuardPolicySpec `json:"spec"`
 	HandsOff config.HandsOff          `json:"handsOff,omitzero"`
+	// ObserveImposed is true if its repair.mode is Observe only because machineguard lost the policy before it.
+	ObserveImposed bool `json:"observeImposed,omitempty"`
 }
 
 // StoredState is the ConfigMap.

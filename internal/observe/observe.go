@@ -20,8 +20,14 @@ import (
 // refresh paces the reads that only add detail to a message, or that an action repeats anyway.
 const refresh = time.Minute
 
-// detailTimeout keeps a read that only adds detail to a record from using up the action's time.
-const detailTimeout = 2 * time.Second
+const (
+	// detailTimeout keeps a read that only adds detail to a record from using up the action's time.
+	detailTimeout = 2 * time.Second
+	// stakeTimeout leaves the action time to report that it is held.
+	stakeTimeout = 7 * time.Second
+	// stakeRefresh is how soon a hold ends once a pod's successor is Ready.
+	stakeRefresh = 20 * time.Second
+)
 
 // Reader makes the live reads.
 type Reader interface {
@@ -29,6 +35,7 @@ type Reader interface {
 	Upgrading(ctx context.Context) (bool, error)
 	ProvisionTime(ctx context.Context) (time.Duration, error)
 	DrainBlockers(ctx context.Context, node string) string
+	Stake(ctx context.Context, node string, deleted bool) (fleet.Stake, error)
 	Workload(ctx context.Context, node string, withAttachments bool) (fleet.Workload, error)
 	ForbiddenToRelease(ctx context.Context) ([]string, error)
 }
@@ -54,6 +61,7 @@ type Tracker struct {
 	leaseOwed                bool
 	settingsDue, blockersDue time.Time
 	nextRead, nextAsk        time.Time
+	stakeDue                 time.Time
 	late                     fleet.LateLease
 	// workloadAt and permissionsAt are when those were last read.
 	workloadAt, permissionsAt time.Time
@@ -70,10 +78,8 @@ func (o *Observer) Observe(ctx context.Context, facts decide.Facts, t *Tracker) 
 // ConfirmAll is Observe for facts that were just read live: it reads afresh all that an action rests on or records.
 func (o *Observer) ConfirmAll(ctx context.Context, facts decide.Facts, t *Tracker) decide.Observation {
 	t.settingsDue, t.workloadAt = time.Time{}, time.Time{}
-	if _, node := facts.Objects(); facts.Needs().OverriddenPods && node != nil {
-		detail, cancel := context.WithTimeout(ctx, detailTimeout)
-		defer cancel()
-		t.observed.Blockers = o.API.DrainBlockers(detail, node.Name)
+	if node := facts.Needs().Stake; node != "" {
+		o.readStake(ctx, facts, node, t)
 	}
 	return o.ConfirmLease(ctx, facts, t)
 }
@@ -151,6 +157,12 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 		}
 		next = when.Earliest(next, t.blockersDue)
 	}
+	if needs.Stake != "" && t.stakeMayHold() {
+		if !now.Before(t.stakeDue) {
+			o.readStake(ctx, facts, needs.Stake, t)
+		}
+		next = when.Earliest(next, t.stakeDue)
+	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
 		again, err = o.readWorkload(ctx, needs.Workload, node == nil, decide.Weigh(facts, *seen, now).Gone(), t)
@@ -162,6 +174,24 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 		return t.reads.At
 	}
 	return when.Earliest(next, decide.Weigh(facts, *seen, now).LeaseDue())
+}
+
+// stakeMayHold reports whether the last read of the stake must be kept fresh. Every action reads it again anyway.
+func (t *Tracker) stakeMayHold() bool {
+	return t.observed.StakeError != "" || len(t.observed.Stake.LocalData)+len(t.observed.Stake.Budgets) > 0
+}
+
+func (o *Observer) readStake(ctx context.Context, facts decide.Facts, name string, t *Tracker) {
+	timeout := stakeTimeout
+	if decide.Weigh(facts, t.observed, o.Clock.Now()).Gone() {
+		timeout = detailTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, node := facts.Objects()
+	stake, err := o.API.Stake(ctx, name, node == nil)
+	t.observed.Stake, t.observed.StakeError, t.observed.Blockers = stake, text.Error(err), stake.Blockers
+	t.stakeDue = o.Clock.Now().Add(stakeRefresh)
 }
 
 // readWorkload returns when to read it again. A deleted Node gets no new pods, so one that has none is left at that.

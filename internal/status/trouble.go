@@ -14,6 +14,7 @@ import (
 // controllerOnly are the holds that rest on what only the running controller knows: the cloud's answer, or its own errors.
 var controllerOnly = []decide.Reason{
 	decide.InstanceExists, decide.InstanceUnknown, decide.ActionFailed, decide.ReadFailed, decide.WatchStalled, decide.ReleaseNotPermitted,
+	decide.LocalData, decide.DisruptionBudget,
 }
 
 func (b *builder) troubles(pools []Pool) []Trouble {

@@ -282,8 +282,10 @@ func TestACloudThatHangsDelaysARepairByAMinuteFromTheCall(t *testing.T) {
 	r.wantOutcomes(v1alpha1.OutcomeExecuted)
 }
 
-func TestAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
+func TestWithProofAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
 	r := stuckRig(t)
+	r.cloud = servers{"openstack:///m": deleted}
+	r.merge(policyObject(), `{"spec": {"repair": {"release": "Never"}}}`)
 	r.api = interceptor.NewClient(r.api, interceptor.Funcs{
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 			if _, pods := list.(*corev1.PodList); pods {
@@ -296,9 +298,7 @@ func TestAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
 		},
 	})
 	r.restart()
-	r.run("m")
-	r.clock.Step(evidence.LeaseWindow)
-	r.run("m")
+	r.pass(evidence.LeaseWindow + 3*time.Second)
 	r.wantOutcomes(v1alpha1.OutcomeExecuted)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/controller/internal/job"
@@ -48,7 +49,9 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	j.View.Read(func(f *fleet.Fleet) { reviews, mayWrite = decide.ReviewChecks(f, now), decide.MayWakeChecks(f) })
 
 	known := make(map[string]wakeState, len(reviews))
+	var kept []types.UID
 	for _, o := range reviews {
+		kept = append(kept, o.Kept...)
 		c := j.known[o.Check.Name]
 		j.Verdicts.Set(ctx, o.Check, o.Refused)
 		// A new leader cannot know what the last one refused.
@@ -68,6 +71,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 		}
 	}
 	j.known = known
+	j.Records.NoteKept(kept)
 	return next
 }
 

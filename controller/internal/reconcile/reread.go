@@ -72,7 +72,7 @@ func (p Parts) rereadChecks(ctx context.Context, m *fleet.Machine) (checks []*fl
 	return checks, nil
 }
 
-// rereadMachinesNode reads every Node that could be the Machine'p.
+// rereadMachinesNode reads every Node that could be the Machine's.
 func (p Parts) rereadMachinesNode(ctx context.Context, known *decide.MachineFacts) (*decide.MachineFacts, error) {
 	var candidates []*fleet.Node
 	for _, name := range p.nodeNames(known) {

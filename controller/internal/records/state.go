@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -77,6 +79,17 @@ func (k *StateKeeper) Learn(about fleet.Ref, news *evidence.News) {
 	if voided != "" {
 		k.Events.Warning(about, "ProofVoid", voided+"; nothing more is done on that proof")
 	}
+}
+
+// NoteKept replaces the Machines that health checks would have deleted but for our refusals. Any goroutine may call it.
+func (k *StateKeeper) NoteKept(machines []types.UID) {
+	machines = slices.Compact(slices.Sorted(slices.Values(machines)))
+	k.View.Write(func(f *fleet.Fleet) {
+		if state := *f.State(); !slices.Equal(state.Kept, machines) {
+			state.Kept = machines
+			f.SetState(&state)
+		}
+	})
 }
 
 // Job returns the job.

@@ -207,6 +207,8 @@ func (*cluster) Upgrading(context.Context) (bool, error)              { return f
 func (*cluster) ProvisionTime(context.Context) (time.Duration, error) { return 0, nil }
 func (*cluster) DrainBlockers(context.Context, string) string         { return "" }
 
+func (*cluster) Stake(context.Context, string, bool) (fleet.Stake, error) { return fleet.Stake{}, nil }
+
 func (c *cluster) Policy(context.Context) (*fleet.Policy, error) {
 	if c.policy == nil {
 		return nil, nil

@@ -1,0 +1,38 @@
+package assess
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/machineguard/machineguard/internal/fleet"
+)
+
+// failedLookups are the Machines whose last lookup failed, and that the provider goes on trying, by name.
+var failedLookups = fleet.Derive(func(f *fleet.Fleet) (found []*fleet.Machine) {
+	for m := range f.Machines.All() {
+		if m.LookupFailed && !m.Deleting() && !m.Failed() && !m.Ignored && !m.Foreign {
+			found = append(found, m)
+		}
+	}
+	slices.SortFunc(found, func(a, b *fleet.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return found
+}, fleet.KindMachine)
+
+// ProviderErrorOf returns a Machine which shows that the provider cannot reach this one's cloud, or nil. Another pool may
+// have other credentials, so only its own and the control plane count. The provider looks no Machine up once it is being
+// deleted, so such a Machine's own error counts only until another's lookup has succeeded.
+func ProviderErrorOf(f *fleet.Fleet, m *fleet.Machine) *fleet.Machine {
+	sameCloud := func(other *fleet.Machine) bool { return other.SetUID == m.SetUID || other.ControlPlane }
+	if failed := failedLookups.Of(f); slices.ContainsFunc(failed, sameCloud) {
+		return failed[slices.IndexFunc(failed, sameCloud)]
+	}
+	if !m.LookupFailed {
+		return nil
+	}
+	for other := range f.Machines.All() {
+		if sameCloud(other) && !other.LookupFailed && other.LookupChanged.After(m.LookupChanged) {
+			return nil
+		}
+	}
+	return m
+}

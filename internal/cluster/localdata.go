@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// boundVolume is as much of a PersistentVolume as tells whose it is, and where.
+type boundVolume struct {
+	name string
+	// claim is namespace/name.
+	claim string
+	// onHost is true if it is on whichever Node runs its pod. Otherwise places has the values of its node affinity.
+	onHost bool
+	places []string
+}
+
+func (c *Client) localData(ctx context.Context, node string, deleted bool, pods []corev1.Pod) (found []string, err error) {
+	users := map[string]string{}
+	for i := range pods {
+		pod, name := &pods[i], pods[i].Namespace+"/"+pods[i].Name
+		for _, v := range pod.Spec.Volumes {
+			if v.PersistentVolumeClaim != nil {
+				users[pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName] = name
+			} else if storesOnHost(pod, v) {
+				found = append(found, "hostPath "+v.Name+" of pod "+name)
+			}
+		}
+	}
+	if len(users) == 0 && !deleted {
+		return found, nil
+	}
+	volumes, err := c.volumes.do(func() ([]boundVolume, error) { return c.listVolumes(ctx) })
+	for _, v := range volumes {
+		named := slices.Contains(v.places, node)
+		if pod := users[v.claim]; pod != "" && (v.onHost || named) {
+			found = append(found, "PersistentVolume "+v.name+" of pod "+pod)
+		} else if deleted && named {
+			found = append(found, "PersistentVolume "+v.name+" of claim "+v.claim)
+		}
+	}
+	return found, wrap(err, "listing the PersistentVolumes")
+}
+
+// storesOnHost passes over a hostPath that cannot hold the pod's data: a socket, a character device, or one that is only read.
+func storesOnHost(pod *corev1.Pod, v corev1.Volume) bool {
+	holdsNoData := []corev1.HostPathType{corev1.HostPathSocket, corev1.HostPathCharDev}
+	if v.HostPath == nil || slices.Contains(holdsNoData, ptr.Deref(v.HostPath.Type, "")) {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name && !m.ReadOnly })
+	})
+}
+
+// listVolumes keeps those that may be local to some Node.
+func (c *Client) listVolumes(ctx context.Context) (found []boundVolume, err error) {
+	err = EachPage(ctx, c.api, func(page *corev1.PersistentVolumeList) {
+		for i := range page.Items {
+			if v := boundVolumeOf(&page.Items[i]); v.onHost || len(v.places) > 0 {
+				found = append(found, v)
+			}
+		}
+	})
+	return found, err
+}
+
+func boundVolumeOf(in *corev1.PersistentVolume) boundVolume {
+	claim := in.Spec.ClaimRef
+	if claim == nil || in.Status.Phase == corev1.VolumeReleased {
+		return boundVolume{}
+	}
+	v := boundVolume{name: in.Name, claim: claim.Namespace + "/" + claim.Name, onHost: in.Spec.Local != nil || in.Spec.HostPath != nil}
+	if in.Spec.NodeAffinity == nil || in.Spec.NodeAffinity.Required == nil {
+		return v
+	}
+	for _, term := range in.Spec.NodeAffinity.Required.NodeSelectorTerms {
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			if r.Operator != corev1.NodeSelectorOpIn || strings.HasSuffix(r.Key, "/zone") || strings.HasSuffix(r.Key, "/region") {
+				continue
+			}
+			// A Node's hostname label may be a short form of its name.
+			v.onHost = v.onHost || r.Key == corev1.LabelHostname
+			v.places = append(v.places, r.Values...)
+		}
+	}
+	return v
+}

@@ -1,0 +1,67 @@
+package decide
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/evidence"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
+)
+
+// stormAftermath is what the last members get once a storm has ended. Nodes come back one by one, and all are overdue by then.
+const stormAftermath = 5 * time.Minute
+
+func stormDeletionAhead(f *fleet.Fleet, m *fleet.Machine) (ahead *fleet.Repair) {
+	for _, r := range f.UnderWay(string(StormOutlasted)) {
+		joined := r.Status.Replacement != nil && r.Status.Replacement.Result == v1alpha1.ReplacementJoined
+		if r.Counts() && r.Spec.Machine.UID != m.UID && (stillThere(f, r) || !joined) {
+			ahead = r
+		}
+	}
+	return ahead
+}
+
+// onlySilent reports whether its Node is unreachable or missing, and no witness who is believed has said more.
+func (c *machineDecision) onlySilent() bool {
+	away := c.node != nil && c.node.Unreachable() || c.node == nil && c.machine.NodeRef != ""
+	return away && c.evidence.Grade() <= evidence.Silent
+}
+
+// checkReason marks the deletions that go one at a time.
+func (c *machineDecision) checkReason() Reason {
+	if c.Storm.Ongoing != "" && c.onlySilent() {
+		return StormOutlasted
+	}
+	return HealthCheck
+}
+
+func (c *machineDecision) refuseIfInStorm() Refusal {
+	if !c.onlySilent() {
+		return Refusal{}
+	}
+	why, end := c.stormHolds()
+	if !c.now.Before(end) {
+		return Refusal{}
+	}
+	return Refusal{Rule: RuleInStorm, Why: why, Until: end, Approve: c.facts.approval().command()}
+}
+
+// stormHolds says why a storm keeps a silent Machine from its health check, and until when. That may be in the past.
+func (c *machineDecision) stormHolds() (why string, end time.Time) {
+	if c.Storm.Ongoing == "" {
+		why = "it was lost in a storm that ended at " + text.Time(c.Storm.Ended) + ", and its Node may be about to return too"
+		return why, c.Storm.Ended.Add(stormAftermath)
+	}
+	since := cmp.Or(c.Storm.Began, c.now)
+	if c.node != nil {
+		since = c.evidence.DownByOurClock()
+	}
+	ahead := c.facts.Limits.StormDeletion
+	if end = since.Add(stormPatience); c.now.Before(end) || ahead == nil {
+		return c.Storm.Ongoing + ", which points at the network, so a Machine that is only silent gets " + text.Duration(stormPatience), end
+	}
+	why = c.Storm.Ongoing + ", so they are deleted one at a time, and Machine " + ahead.Spec.Machine.Name + " has not been replaced yet"
+	return why, ahead.At().Add(stuckAfter)
+}
