@@ -78,7 +78,7 @@ func Read(in Input) (clusters []*Cluster, doubts []string, err error) {
 
 // readGroups returns at least one group.
 func readGroups(in Input, report *Report) (groups []group) {
-	built, files := readKustomizations(listFiles(in.Paths, in.Exclude, report), in.Namespace, report)
+	built, files := readKustomizations(listFiles(in, report), in.Namespace, report)
 	for _, g := range withLoose(built, readFiles(files, in, report)) {
 		groups = append(groups, g.split()...)
 	}

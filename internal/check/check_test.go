@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -211,13 +212,13 @@ func TestFolders(t *testing.T) {
 	expect(t, paths("plain", "absent"), 2, "absent: error: no such file")
 
 	// These files are sparse, and are refused unread.
-	if err := os.Truncate("plain", maxFileBytes+1); err != nil {
+	if err := os.Truncate("plain", document.MaxFileBytes+1); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, paths("plain"), 2, "over the limit of 128 MiB")
-	for i := range maxTotalBytes/maxFileBytes + 1 {
+	for i := range document.MaxTotalBytes/document.MaxFileBytes + 1 {
 		name := fmt.Sprintf("in/%d.yaml", i)
-		if os.WriteFile(name, nil, 0o600) != nil || os.Truncate(name, maxFileBytes) != nil {
+		if os.WriteFile(name, nil, 0o600) != nil || os.Truncate(name, document.MaxFileBytes) != nil {
 			t.Fatal("cannot make", name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -63,7 +64,7 @@ func (r *Report) WriteGitHub(w io.Writer) error {
 	}
 	for _, m := range r.remarks() {
 		var where string
-		if m.file != "" && m.file != stdinName {
+		if m.file != "" && m.file != document.Stdin {
 			where = "file=" + githubProperty.Replace(filepath.ToSlash(filepath.Clean(m.file))) + ","
 			if m.line > 0 {
 				where += fmt.Sprintf("line=%d,", m.line)

@@ -30,8 +30,10 @@ type piece struct {
 	removals int
 }
 
+var templating = regexp.MustCompile(`\{[{%]`)
+
 // readFiles parses on every core, and returns the objects in the order of the input.
-func readFiles(files []file, in Input, report *Report) []*object {
+func readFiles(files []document.File, in Input, report *Report) []*object {
 	queue := make(chan *piece, 64)
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -45,28 +47,33 @@ func readFiles(files []file, in Input, report *Report) []*object {
 	var charts []string
 	chartHasOurs := map[string]bool{}
 	for _, f := range files {
-		data, err := f.read(in.Stdin)
+		chart := chartOf(f.Path)
+		if !f.IsManifest() && f.Err == nil && !kustomize.IsFile(f.Path) && (chart == "" || filepath.Ext(f.Path) != ".tpl") {
+			report.skip("file not named *.yaml, *.yml or *.json", f.Path)
+			continue
+		}
+		data, err := f.Read(in.Stdin)
 		if err != nil {
-			report.unreadable(f.path, 0, cause(err))
+			report.unreadable(f.Path, 0, err.Error())
 			continue
 		}
-		if f.chart != "" && bytes.Contains(data, []byte("{{")) {
-			if _, seen := chartHasOurs[f.chart]; !seen {
-				charts = append(charts, f.chart)
+		if chart != "" && bytes.Contains(data, []byte("{{")) {
+			if _, seen := chartHasOurs[chart]; !seen {
+				charts = append(charts, chart)
 			}
-			chartHasOurs[f.chart] = chartHasOurs[f.chart] || mentionsOurs(data)
+			chartHasOurs[chart] = chartHasOurs[chart] || mentionsOurs(data)
 			continue
 		}
-		if !f.named && !mentionsOurs(data) {
-			report.skip("file with nothing of the Machine API in it", f.path)
+		if !f.Named && !mentionsOurs(data) {
+			report.skip("file with nothing of the Machine API in it", f.Path)
 			continue
 		}
-		stray := !f.named && kustomize.Beside(f.path) != ""
+		stray := !f.Named && kustomize.Beside(f.Path) != ""
 		for part := range document.Split(data) {
-			if part.Blank() {
+			if len(bytes.Trim(part.Text, "- \n")) == 0 {
 				continue
 			}
-			p := &piece{file: f.path, namespace: in.Namespace, part: part, named: f.named, template: !f.named && part.Contains("{{", "{%"), stray: stray}
+			p := &piece{file: f.Path, namespace: in.Namespace, part: part, named: f.Named, template: !f.Named && templating.Match(part.Text), stray: stray}
 			pieces = append(pieces, p)
 			queue <- p
 		}
@@ -109,7 +116,7 @@ func (p *piece) parse() {
 	case err != nil:
 		p.errors = append(p.errors, Error{p.file, err.Line, err.Message})
 	}
-	p.takeAll(nodes, p.part.Allowance())
+	p.takeAll(nodes, document.Allowance(len(p.part.Text)))
 	p.part = document.Part{}
 }
 
@@ -124,17 +131,17 @@ func (p *piece) takeAll(nodes []*document.Node, allowance int) {
 }
 
 // readKustomizations returns a group for each top kustomization, and the files that are part of none.
-func readKustomizations(files []file, namespace string, report *Report) (groups []group, rest []file) {
-	builder := kustomize.Builder{Read: readRegular, Wanted: mentionsOurs}
+func readKustomizations(files []document.File, namespace string, report *Report) (groups []group, rest []document.File) {
+	builder := kustomize.Builder{Wanted: mentionsOurs}
 	var paths []string
 	for _, f := range files {
 		switch {
-		case f.chart != "" || f.path == stdinName:
-		case kustomize.IsFile(f.path):
-			paths = append(paths, f.path)
-		case f.named:
+		case chartOf(f.Path) != "" || f.Path == document.Stdin:
+		case kustomize.IsFile(f.Path):
+			paths = append(paths, f.Path)
+		case f.Named:
 			// A patch means nothing but in its kustomization.
-			if beside := kustomize.Beside(f.path); beside != "" && builder.Patches(beside, f.path) {
+			if beside := kustomize.Beside(f.Path); beside != "" && builder.Patches(beside, f.Path) {
 				paths = append(paths, beside)
 			}
 		}
@@ -165,7 +172,7 @@ func readKustomizations(files []file, namespace string, report *Report) (groups 
 			groups = append(groups, group{build.Folder, objects})
 		}
 	}
-	return groups, slices.DeleteFunc(files, func(f file) bool { return builder.Used(f.path) })
+	return groups, slices.DeleteFunc(files, func(f document.File) bool { return builder.Used(f.Path) })
 }
 
 var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
@@ -183,7 +190,8 @@ func toJudgeIt(command, folder string) string {
 
 // mentionsOurs spares a must-gather's other files the parser, and a chart's other templates its errors.
 func mentionsOurs(data []byte) bool {
-	data = bytes.ToLower(data)
+	// Without its zero bytes, a file in an encoding that oc cannot read is noticed, and then refused.
+	data = bytes.ToLower(bytes.ReplaceAll(data, []byte{0}, nil))
 	return slices.ContainsFunc([]string{"machinehealthcheck", "machineset", "guardpolicy", "machine.openshift.io"}, func(word string) bool {
 		return bytes.Contains(data, []byte(word))
 	})

@@ -98,7 +98,7 @@ func TestBrokenKustomizations(t *testing.T) {
 		`unknown field "resource"`: {"kustomization.yaml": "resource: [h.yaml]\n"},
 		"cycle detected":           {"a/kustomization.yaml": "resources: [../b, h.yaml]\n", "a/h.yaml": safe, "b/kustomization.yaml": "resources: [../a]\n"},
 		"kustomization.yaml: error: cannot be built": {"kustomization.yaml": "patches: [{path: p.yaml}]\n", "p.yaml": limitPatch},
-		"h.yaml:15: error: has aliases":              {"kustomization.yaml": "resources: [h.yaml]\n", "h.yaml": mergeBomb()},
+		"h.yaml:14: error: has aliases":              {"kustomization.yaml": "resources: [h.yaml]\n", "h.yaml": mergeBomb()},
 		":3: error: has a patch that has aliases":    {"kustomization.yaml": "resources: [h.yaml]\npatches:\n- patch: |\n" + shift(4, mergeBomb()), "h.yaml": safe},
 		"exceeding the limit":                        {"kustomization.yaml": "resources: [h.yaml]\npatches:\n- target: {name: h}\n  patch: |\n" + copies, "h.yaml": safe},
 		"is used so often":                           doubling,

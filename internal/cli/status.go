@@ -98,9 +98,7 @@ func (f *statusFlags) reportFiles(cmd *cobra.Command, name string, all bool) (st
 	if err != nil {
 		return status.Report{}, err
 	}
-	for _, skipped := range files.Skipped {
-		cmd.PrintErrln("Skipped", text.Error(skipped))
-	}
+	defer printSkipped(cmd, files, all)
 	ctx, source := cmd.Context(), status.Source{Reader: files, Scheme: sharedScheme(), Namespace: f.namespace, Clock: files, Files: true}
 	snapshot, err := status.Read(ctx, source, name)
 	switch {
@@ -113,4 +111,16 @@ func (f *statusFlags) reportFiles(cmd *cobra.Command, name string, all bool) (st
 	}
 	snapshot.Observe(ctx)
 	return snapshot.Report(install.InspectFiles(ctx, files, files.Taken), all), nil
+}
+
+func printSkipped(cmd *cobra.Command, files *dump.Dump, all bool) {
+	const enough = 5
+	skipped := files.Skipped()
+	for i, file := range skipped {
+		if i == enough && !all {
+			cmd.PrintErrf("Skipped %s more; --all names them\n", text.Count(len(skipped)-i, "file"))
+			return
+		}
+		cmd.PrintErrln("Skipped", text.Plain(file.Path)+":", text.Error(file.Err))
+	}
 }

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"strings"
@@ -10,7 +11,8 @@ import (
 )
 
 func parse(input []byte) (nodes []*Node, first *Error) {
-	for part := range Split(Decode(input)) {
+	text, _ := decode(bytes.NewReader(input))
+	for part := range Split(text) {
 		found, err := part.Parse()
 		if nodes = append(nodes, found...); first == nil {
 			first = err
@@ -78,12 +80,20 @@ func TestEncodings(t *testing.T) {
 		return string(out)
 	}
 	for name, encoded := range map[string]string{
-		"CRLF": input, "CR": strings.ReplaceAll(input, "\n", ""), "BOM": "\ufeff" + input, "joined BOM": "#\n\ufeff---\n\ufeffa: é",
-		"UTF-16LE": wide("\ufeff"+input, 2, 0), "UTF-16BE": wide("\ufeff"+input, 2, 1), "bare LE": wide(input, 2, 0), "bare BE": wide(input, 2, 1),
-		"UTF-32LE": wide("\ufeff"+input, 4, 0), "UTF-32BE": wide("\ufeff"+input, 4, 3),
+		"CRLF": input, "CR": strings.ReplaceAll(input, "\n", ""), "BOM": "\ufeff" + input, "Latin-1 comment": "# \xe9\n---\na: é",
+		"UTF-16LE": wide("\ufeff"+input, 2, 0), "UTF-16BE": wide("\ufeff"+input, 2, 1),
 	} {
 		if nodes, err := parse([]byte(encoded)); err != nil || len(nodes) != 1 || nodes[0].Word("a") != "é" || nodes[0].Line != 3 {
 			t.Errorf("%s: %v, %v", name, nodes, err)
+		}
+	}
+	// oc cannot read these.
+	for name, encoded := range map[string]string{
+		"UTF-16LE with no mark": wide(input, 2, 0), "UTF-16BE with no mark": wide(input, 2, 1),
+		"UTF-32LE": wide("\ufeff"+input, 4, 0), "UTF-32BE": wide("\ufeff"+input, 4, 3),
+	} {
+		if _, err := parse([]byte(encoded)); err == nil || !strings.Contains(err.Message, "save it as UTF-8") {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
@@ -135,7 +145,6 @@ var broken = map[string]string{
 	"a: 1\nb:\n  c:\n    d: 1\n   e: 1": "line 3: is not valid YAML: did not find expected key in the block that starts here",
 	"a: {{ .Values.a }}":                "if this is a template",
 	"{\n\"a\": 1,\n\"b\"":               "line 3: is not valid JSON: unexpected EOF",
-	"a: 1\n# caf\xe9":                   "line 2: is not UTF-8",
 	"PK\x03\x04\x14":                    "control character",
 	"a: &a [*a]":                        "inside its own anchor",
 	"a: &a 1\n---\nb: *a":               "unknown anchor",
@@ -155,8 +164,38 @@ func TestErrorsNameTheCause(t *testing.T) {
 }
 
 func TestAHugeDocumentIsRefusedUnparsed(t *testing.T) {
-	if _, err := parse([]byte("a: [" + strings.Repeat("a,", maxEntries+1) + "]")); err == nil || !strings.Contains(err.Message, "over 4 million") {
-		t.Error(err)
+	for name, input := range map[string]string{
+		"a flow list":       "a: [" + strings.Repeat("a,", maxEntries) + "]",
+		"mixed separators":  strings.Repeat("- [a, {b}]\n", maxEntries/4),
+		"items of YAML":     "items:\n" + strings.Repeat("- a\n", 2*maxEntries),
+		"indented items":    "items:\n" + strings.Repeat("  - a\n", 2*maxEntries),
+		"items of JSON":     `{"items": [` + strings.Repeat("0,", 2*maxEntries) + "0]}",
+		"one item too many": "items:\n- [" + strings.Repeat("a,", maxEntries) + "]\n",
+	} {
+		if nodes, err := parse([]byte(input)); len(nodes) > 0 || err == nil || !strings.Contains(err.Message, "limit of 250000 lines") {
+			t.Errorf("%s: %d documents, %v", name, len(nodes), err)
+		}
+	}
+}
+
+func TestAHugeListIsReadItemByItem(t *testing.T) {
+	const items = 30
+	commas := strings.Repeat(",", maxEntries/10)
+	object := `{"a": "` + commas + `", "b": 1}`
+	for input, lastLine := range map[string]int{
+		"apiVersion: v1\nitems:\n" + strings.Repeat("- a: x"+commas+"\n\n  b: 1\n", items) + "kind: List\n": 2 + 3*items,
+		"---\nkind: List\nitems:\n" + strings.Repeat("  - a: x"+commas+"\n    b: 1\n", items):               3 + 2*items,
+		`{"items": [` + strings.Repeat("\n"+object+",", items-1) + "\n" + object + `], "kind": "List"}`:     1 + items,
+		`{"kind":"List","items":[` + strings.Repeat(object+",", items-1) + object + `]}`:                    1,
+	} {
+		nodes, err := parse([]byte(input))
+		if err != nil || len(nodes) != items {
+			t.Fatalf("%.30q: %d documents, %v", input, len(nodes), err)
+		}
+		last := nodes[items-1]
+		if _, line := last.Find("items[0].b"); line != lastLine || last.Word("kind") != "List" || len(last.Get("items").Items) != 1 {
+			t.Errorf("%.30q: the last item ends on line %d of a %q", input, line, last.Word("kind"))
+		}
 	}
 }
 

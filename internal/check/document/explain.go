@@ -27,7 +27,7 @@ func (p Part) syntaxError(err error) *Error {
 // hint looks for the usual causes of a syntax error, which a parser's words seldom name.
 func (p Part) hint() string {
 	line := p.line
-	for row := range bytes.Lines(p.text) {
+	for row := range bytes.Lines(p.Text) {
 		line++
 		switch row = bytes.TrimLeft(row, " "); {
 		case bytes.HasPrefix(row, []byte("#")):

@@ -20,10 +20,10 @@ type jsonReader struct {
 }
 
 func (p Part) parseJSON() ([]*Node, *Error) {
-	r := &jsonReader{decoder: json.NewDecoder(bytes.NewReader(p.text)), text: p.text, line: p.line + 1}
+	r := &jsonReader{decoder: json.NewDecoder(bytes.NewReader(p.Text)), text: p.Text, line: p.line + 1}
 	r.decoder.UseNumber()
 	var nodes []*Node
-	for len(bytes.TrimSpace(p.text[r.offset:])) > 0 {
+	for len(bytes.TrimSpace(p.Text[r.offset:])) > 0 {
 		n, err := r.value(0)
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF

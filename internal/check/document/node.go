@@ -1,4 +1,4 @@
-// Package document reads YAML and JSON as oc does, and remembers the line of every value.
+// Package document reads files of YAML and JSON as oc does, within limits, and remembers the line of every value.
 package document
 
 import (

@@ -5,59 +5,16 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-// maxEntries bounds memory, since a parsed value takes some 400 bytes however short it was.
-const maxEntries = 4_000_000
+// maxEntries bounds memory: an entry is up to three values, and each takes some 400 bytes however short it was.
+const maxEntries = 250_000
 
-var (
-	byteOrderMark = []byte("\ufeff")
-	newline       = []byte("\n")
-)
-
-// Decode turns a file into UTF-8 with plain line ends.
-func Decode(data []byte) []byte {
-	if wide := wideEncoding(data); wide != nil {
-		// These decoders replace what they cannot read, and never fail.
-		data, _ = wide.NewDecoder().Bytes(data)
-	}
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), newline), []byte("\r"), newline)
-	}
-	// Files that were joined with cat bring their marks along.
-	if bytes.Contains(data, byteOrderMark) {
-		data = bytes.ReplaceAll(bytes.TrimPrefix(data, byteOrderMark), []byte("\n\ufeff"), newline)
-	}
-	return data
-}
-
-// wideEncoding goes by the mark or, without one, by the zero bytes of a first character that is ASCII.
-func wideEncoding(data []byte) encoding.Encoding {
-	if len(data) < 4 {
-		return nil
-	}
-	little := data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0
-	switch {
-	case data[0] == 0 && data[1] == 0:
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case little && data[2] == 0 && data[3] == 0:
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case little:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case data[0] == 0 || data[0] == 0xfe && data[1] == 0xff:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return nil
-}
+var newline = []byte("\n")
 
 // Part is a piece of a file that can be parsed by itself.
 type Part struct {
-	text []byte
+	Text []byte
 	// line is the number of lines before it.
 	line int
 }
@@ -70,7 +27,7 @@ func Split(text []byte) iter.Seq[Part] {
 		for row := range bytes.Lines(text) {
 			marker := bytes.HasPrefix(row, []byte("---")) && (len(row) == 3 || row[3] <= ' ')
 			if marker && !directive && end > start {
-				if !yield(Part{text[start:end], startLine}) {
+				if !(Part{text[start:end], startLine}).yieldItems(yield) {
 					return
 				}
 				start, startLine = end, line
@@ -79,23 +36,16 @@ func Split(text []byte) iter.Seq[Part] {
 			directive = row[0] == '%' || directive && !marker
 			end, line = end+len(row), line+1
 		}
-		yield(Part{text[start:], startLine})
+		Part{text[start:], startLine}.yieldItems(yield)
 	}
 }
 
-// Blank reports whether the part is no more than its marker.
-func (p Part) Blank() bool {
-	return len(bytes.TrimSpace(bytes.TrimPrefix(p.text, []byte("---")))) == 0
-}
+// Allowance is the most that aliases or templates may make of text of some size. It is in proportion, so that many
+// small documents can cost no more than one large one.
+func Allowance(size int) int { return 1<<10 + min(100*size, 1<<20+20*size) }
 
-// Contains reports whether the part has any of the words.
-func (p Part) Contains(words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(p.text, []byte(word)) })
-}
-
-// Allowance is the most that aliases or templates may make of the part. It is in proportion to the part's size, so
-// that many small documents can cost no more than one large one.
-func (p Part) Allowance() int { return 1<<10 + min(100*len(p.text), 1<<20+20*len(p.text)) }
+// TooManyAliases is the message for text that goes over its Allowance.
+const TooManyAliases = "has aliases that expand to over 20 times its size"
 
 // ParseAll returns the documents of decoded text, or its first error.
 func ParseAll(text []byte) ([]*Node, *Error) {
@@ -110,15 +60,24 @@ func ParseAll(text []byte) ([]*Node, *Error) {
 	return all, nil
 }
 
+// tooLarge counts whatever may start a value, so that it needs no parser.
+func (p Part) tooLarge() bool {
+	entries := 0
+	for _, separator := range []string{"\n", ",", "- ", "? ", "[", "{"} {
+		entries += bytes.Count(p.Text, []byte(separator))
+	}
+	return entries > maxEntries
+}
+
 // Parse returns the part's documents that are not empty.
 func (p Part) Parse() ([]*Node, *Error) {
-	for _, separator := range []string{"\n", ",", "- ", "[", "{"} {
-		if bytes.Count(p.text, []byte(separator)) > maxEntries {
-			return nil, &Error{p.line + 1, fmt.Sprintf("has a document of over %d million lines or entries; split it", maxEntries/1_000_000)}
-		}
+	// The YAML parser would refuse these without naming a line.
+	if at := slices.IndexFunc(p.Text, func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' }); at >= 0 {
+		return nil, &Error{p.line + 1 + bytes.Count(p.Text[:at], newline),
+			"has a control character: if it is an archive, unpack it; if it is text, save it as UTF-8"}
 	}
-	if err := p.checkCharacters(); err != nil {
-		return nil, err
+	if p.tooLarge() {
+		return nil, &Error{p.line + 1, fmt.Sprintf("is over the limit of %d lines and entries in an object, or items in a List", maxEntries)}
 	}
 	if !p.looksLikeJSON() {
 		return p.parseYAML()
@@ -135,26 +94,6 @@ func (p Part) Parse() ([]*Node, *Error) {
 }
 
 func (p Part) looksLikeJSON() bool {
-	trimmed := bytes.TrimSpace(p.text)
+	trimmed := bytes.TrimSpace(p.Text)
 	return len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
-}
-
-// checkCharacters finds what the YAML parser would refuse without naming a line.
-func (p Part) checkCharacters() *Error {
-	line := p.line + 1
-	for i := 0; i < len(p.text); i++ {
-		switch b := p.text[i]; {
-		case b == '\n':
-			line++
-		case b < ' ' && b != '\t':
-			return &Error{line, "has a control character: this is not a YAML or JSON text file"}
-		case b >= utf8.RuneSelf:
-			r, size := utf8.DecodeRune(p.text[i:])
-			if r == utf8.RuneError && size == 1 {
-				return &Error{line, "is not UTF-8 or UTF-16: save the file as UTF-8"}
-			}
-			i += size - 1
-		}
-	}
-	return nil
 }

@@ -12,6 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// valueCost is the size of an empty value. Aliases could otherwise make millions of them.
+const valueCost = 10
+
 // yaml11Booleans are strings in YAML 1.2, which the parser follows. oc follows 1.1.
 var yaml11Booleans = map[string]bool{
 	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
@@ -19,8 +22,8 @@ var yaml11Booleans = map[string]bool{
 }
 
 func (p Part) parseYAML() ([]*Node, *Error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(p.text))
-	r := yamlReader{linesBefore: p.line, maxSize: p.Allowance()}
+	decoder := yaml.NewDecoder(bytes.NewReader(p.Text))
+	r := yamlReader{linesBefore: p.line, maxSize: Allowance(len(p.Text))}
 	var nodes []*Node
 	for {
 		var document yaml.Node
@@ -47,7 +50,7 @@ type yamlReader struct {
 }
 
 func (r *yamlReader) value(in *yaml.Node, depth int) (*Node, *Error) {
-	n := &Node{Line: r.linesBefore + in.Line, Block: in.Style&yaml.LiteralStyle != 0, size: 1 + len(in.Value)}
+	n := &Node{Line: r.linesBefore + in.Line, Block: in.Style&yaml.LiteralStyle != 0, size: valueCost + len(in.Value)}
 	var err *Error
 	switch {
 	case depth > maxDepth:
@@ -78,7 +81,7 @@ func (r *yamlReader) value(in *yaml.Node, depth int) (*Node, *Error) {
 
 func (r *yamlReader) checkSize(line, size int) *Error {
 	if size > r.maxSize {
-		return &Error{line, "has aliases that expand to over 20 times its size"}
+		return &Error{line, TooManyAliases}
 	}
 	return nil
 }
@@ -91,9 +94,6 @@ func (r *yamlReader) sequence(n *Node, in *yaml.Node, depth int) *Error {
 			return err
 		}
 		n.size += n.Items[i].size
-		if err := r.checkSize(n.Line, n.size); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ import (
 func (b *Builder) build(dir string, all []*folder) Build {
 	top := all[len(all)-1]
 	shown := func(path string) string {
-		if relative, err := filepath.Rel(top.dir, path); err == nil && realPath(filepath.Join(dir, relative)) == realPath(path) {
+		if relative, err := filepath.Rel(top.dir, path); err == nil && document.RealPath(filepath.Join(dir, relative)) == document.RealPath(path) {
 			return filepath.Join(dir, relative)
 		}
 		return path
@@ -143,7 +143,7 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	}
 	text, err := d.read(path)
 	if err == nil && IsFile(path) {
-		f := d.builder.folder(realPath(filepath.Dir(path)))
+		f := d.builder.folder(document.RealPath(filepath.Dir(path)))
 		if err = f.err; err == nil {
 			text, err = json.Marshal(f.safe)
 		}
@@ -156,14 +156,14 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 
 func (d *disk) read(path string) ([]byte, error) {
 	const perFile = 500
-	path = realPath(path)
+	path = document.RealPath(path)
 	if text, again := d.texts[path]; again {
 		if d.allowance -= perFile + len(text); d.allowance < 0 {
 			return nil, errors.New("is used so often that the build expands to over 20 times the size of its files")
 		}
 		return text, nil
 	}
-	text, err := d.builder.Read(path)
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}

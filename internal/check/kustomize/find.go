@@ -42,8 +42,6 @@ func fileIn(dir string) string {
 
 // Builder reads kustomizations. It knows each file and folder by its real path.
 type Builder struct {
-	// Read returns a file's decoded text.
-	Read func(path string) ([]byte, error)
 	// Wanted reports whether text may hold an object that the caller cares for.
 	Wanted func(text []byte) bool
 
@@ -100,7 +98,7 @@ func (b *Builder) BuildTops(files []string) []Build {
 	b.folders, b.used = map[string]*folder{}, map[string]bool{}
 	inner := map[*folder]bool{}
 	for _, file := range files {
-		b.folder(realPath(filepath.Dir(file)))
+		b.folder(document.RealPath(filepath.Dir(file)))
 	}
 	for _, f := range b.folders {
 		for _, used := range f.inner {
@@ -112,7 +110,7 @@ func (b *Builder) BuildTops(files []string) []Build {
 	// The second round finds those that use only each other, so that kustomize reports the cycle.
 	for _, cyclic := range []bool{false, true} {
 		for _, file := range files {
-			if f := b.folder(realPath(filepath.Dir(file))); !reached[f] && inner[f] == cyclic {
+			if f := b.folder(document.RealPath(filepath.Dir(file))); !reached[f] && inner[f] == cyclic {
 				all := f.closure(nil, map[*folder]bool{})
 				for _, used := range all {
 					reached[used] = true
@@ -126,13 +124,13 @@ func (b *Builder) BuildTops(files []string) []Build {
 
 // Patches reports whether a kustomization has a file among its patches. It leaves the Builder as it was.
 func (b *Builder) Patches(kustomization, path string) bool {
-	b = &Builder{Read: b.Read, Wanted: b.Wanted, folders: map[string]*folder{}, used: map[string]bool{}}
-	return slices.Contains(b.folder(realPath(filepath.Dir(kustomization))).patches, realPath(path))
+	b = &Builder{Wanted: b.Wanted, folders: map[string]*folder{}, used: map[string]bool{}}
+	return slices.Contains(b.folder(document.RealPath(filepath.Dir(kustomization))).patches, document.RealPath(path))
 }
 
 // Used reports whether a file is part of a kustomization, and so is not a whole object by itself.
 func (b *Builder) Used(path string) bool {
-	_, used := b.used[realPath(path)]
+	_, used := b.used[document.RealPath(path)]
 	return used
 }
 
@@ -162,7 +160,7 @@ func (b *Builder) folder(dir string) *folder {
 }
 
 func (b *Builder) load(f *folder) error {
-	text, err := b.Read(f.file)
+	text, err := read(f.file)
 	if err != nil {
 		return err
 	}
@@ -186,20 +184,12 @@ func (b *Builder) load(f *folder) error {
 }
 
 func (b *Builder) use(f *folder, file string) {
-	file = realPath(file)
+	file = document.RealPath(file)
 	if _, known := b.used[file]; !known {
-		text, _ := b.Read(file)
+		text, _ := read(file)
 		b.used[file] = b.Wanted(text)
 	}
 	f.wanted = f.wanted || b.used[file]
 }
 
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
+func read(path string) ([]byte, error) { return document.File{Path: path}.Read(nil) }

@@ -35,7 +35,7 @@ func (b *Builder) makeLocal(f *folder) error {
 		*paths = keep(*paths, func(path *string) bool { return b.file(f, path) })
 	}
 	patch := func(path *string) bool {
-		f.patches = append(f.patches, realPath(f.join(*path)))
+		f.patches = append(f.patches, document.RealPath(f.join(*path)))
 		return b.file(f, path)
 	}
 	for _, patches := range []*[]types.Patch{&k.Patches, &k.PatchesJson6902} {
@@ -117,7 +117,7 @@ func (b *Builder) resource(f *folder, path *string) bool {
 	case err != nil:
 		f.wanted = true
 	case info.IsDir():
-		f.inner = append(f.inner, b.folder(realPath(f.join(*path))))
+		f.inner = append(f.inner, b.folder(document.RealPath(f.join(*path))))
 	default:
 		b.use(f, f.join(*path))
 	}
@@ -126,7 +126,7 @@ func (b *Builder) resource(f *folder, path *string) bool {
 
 func (b *Builder) sources(f *folder, s *types.KvPairSources) {
 	data := func(path *string) bool {
-		f.data = append(f.data, realPath(f.join(*path)))
+		f.data = append(f.data, document.RealPath(f.join(*path)))
 		return b.file(f, path)
 	}
 	s.EnvSources = keep(s.EnvSources, data)
@@ -151,7 +151,7 @@ func (b *Builder) plugin(f *folder, entry *string) bool {
 	if !strings.Contains(*entry, ":") {
 		b.use(f, f.join(*entry))
 		// A folder has no text, and so is left out.
-		config, _ = b.Read(f.join(*entry))
+		config, _ = read(f.join(*entry))
 	}
 	if !builtIn(config) {
 		f.leaveOut(name, "is not a file of built-in plugins that read only local files, and is not run", "kustomize build --enable-alpha-plugins")

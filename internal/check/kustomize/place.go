@@ -47,7 +47,7 @@ func newSources(d *disk, shown func(string) string) *sources {
 func (s *sources) addPatches(kustomization *document.Node, dir string) {
 	for _, key := range []string{"patchesStrategicMerge", "patches", "patchesJson6902"} {
 		for _, entry := range kustomization.Get(key).Entries() {
-			bodies := s.objects[realPath(path.Join(dir, cmp.Or(entry.Word("path"), entry.Text)))]
+			bodies := s.objects[document.RealPath(path.Join(dir, cmp.Or(entry.Word("path"), entry.Text)))]
 			if bodies == nil {
 				bodies = wrapper.ParseString(cmp.Or(entry.Get("patch"), entry), false, new(wrapper.Budget(1<<20))).Versions
 			}
@@ -80,7 +80,7 @@ func (s *sources) addEdits(n *document.Node, target string) {
 func (s *sources) place(built *document.Node, file string) *document.Node {
 	name := built.Get("metadata").Word("name")
 	origin, best := &document.Node{File: s.shown(file), Line: 1}, -1
-	for _, n := range s.objects[realPath(file)] {
+	for _, n := range s.objects[document.RealPath(file)] {
 		typed, fit := n.Get("metadata").Word("name"), 0
 		if strings.Contains(name, typed) {
 			fit = len(typed)
