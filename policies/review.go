@@ -27,7 +27,12 @@ type Request struct {
 	// Old is the stored version on an update, and nil otherwise.
 	Old  *HealthCheck
 	User string
+	// Typed has the fields that the author is known to have given, which no finding then calls a default.
+	Typed TypedFields
 }
+
+// TypedFields are the fields that the API server would fill in if they were left out.
+type TypedFields struct{ MaxUnhealthy, NodeStartupTimeout bool }
 
 // Outcome is what came of a finding.
 type Outcome string
@@ -159,6 +164,7 @@ func (s *subject) apply(rules ...*rule) []judged {
 
 // judge lets through the denials that an update, the user or the mode excuses.
 func judge(s *subject, r Request) []judged {
+	s.typed = r.Typed
 	found := s.apply(checkRules...)
 	if !slices.ContainsFunc(found, func(j judged) bool { return j.outcome == Denied }) {
 		return found

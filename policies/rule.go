@@ -61,6 +61,7 @@ type subject struct {
 	policy Policy
 	// stored is true in a scan, whose reader sees the object with its defaults filled in.
 	stored bool
+	typed  TypedFields
 }
 
 func newSubject(h *HealthCheck, groups selected, f *Fleet, p Policy) *subject {
@@ -125,7 +126,7 @@ func useString(f flaw, value string) flaw {
 }
 
 func (s *subject) shownLimit() string {
-	return s.limit.String() + s.defaultHint(s.limit.typed == defaultMaxUnhealthy)
+	return s.limit.String() + s.defaultHint(s.limit.typed == defaultMaxUnhealthy && !s.typed.MaxUnhealthy)
 }
 
 // defaultHint is for an author who may never have typed the value: the API server fills it in before we see it.

@@ -16,7 +16,7 @@ var hastyStartup = &rule{id: "hasty-startup", find: func(s *subject) []flaw {
 	if t.value <= 0 || t.value >= s.policy.calmStartup() {
 		return nil
 	}
-	shown := text.Quote(t.typed) + s.defaultHint(t.typed == defaultStartup)
+	shown := text.Quote(t.typed) + s.defaultHint(t.typed == defaultStartup && !s.typed.NodeStartupTimeout)
 	f := flaw{action: warn, field: fieldStartup, exposes: true, excess: -t.value.Seconds(), message: fmt.Sprintf(
 		"%s is under %s, so a new Machine that boots slowly may be deleted before its Node joins", shown, text.Duration(advisedStartup))}
 	if t.value < s.policy.MinNodeStartupTimeout {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"unicode"
@@ -33,4 +34,12 @@ func (w JSONWriter) Write(encoded []byte) (int, error) {
 		return 0, err
 	}
 	return len(encoded), nil
+}
+
+// WriteJSON writes a value indented, and through PlainJSON.
+func WriteJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(JSONWriter{Writer: w})
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }

@@ -47,6 +47,16 @@ func Error(err error) string {
 	return Clip(Plain(err.Error()), 400)
 }
 
+// Ending makes one line of a long error, and keeps its end, where the cause is.
+func Ending(message string) string {
+	const most = 60
+	words := strings.Fields(message)
+	if len(words) > most {
+		words = append([]string{"..."}, words[len(words)-most:]...)
+	}
+	return Clip(strings.Join(words, " "), 2000)
+}
+
 // List joins at most limit names, and counts the rest.
 func List(names []string, limit int) string {
 	if len(names) <= limit {
