@@ -17,13 +17,13 @@ func (o *object) checkAnnotations(n *document.Node) {
 
 func (o *object) checkAnnotationsAt(n *document.Node, field, kind string) {
 	const enough = 50
-	found, _ := n.Find(field)
+	found, _, _ := n.Find(field)
 	if found == nil {
 		return
 	}
 	for _, f := range found.Fields {
 		if strays := config.StrayAnnotations(kind, map[string]string{f.Key: f.Value.Text}); len(strays) > 0 && len(o.Findings) < enough {
-			o.add(Finding{File: o.elsewhere(f.Value.File), Line: f.Line, Severity: SeverityWarning, Field: field, Message: strays[0].String()})
+			o.add(Finding{File: f.Value.File, Line: f.Line, Severity: SeverityWarning, Field: field, Message: strays[0].String()})
 		}
 	}
 }

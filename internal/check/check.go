@@ -38,6 +38,7 @@ func Run(in Input) *Report {
 	for _, g := range readGroups(in, report) {
 		c := assemble(g, in, report)
 		c.judge(in.Cluster, report)
+		report.machineSets += c.MachineSets
 		if len(bases) == 0 {
 			report.Basis = c.Basis
 		}
@@ -100,6 +101,11 @@ func (c *Cluster) judge(live *fleet.Fleet, report *Report) {
 		for _, found := range o.malformed {
 			result.addJudged(found, admit.MalformedOutcome(policy, ""))
 		}
+		if len(o.entries) > 0 && c.known() && !c.unlabelled && !o.hidden.selector {
+			for _, unused := range policies.UnusedEntries(rules, o.entries) {
+				result.addRule(o.at(o.node, unused.Field), unused)
+			}
+		}
 		// Without the cluster, nothing says that a set's size changes.
 		scalable := live != nil && o.set != nil && !o.hidden.target
 		if scalable && o.sized && resizes(o.set, live.Sets.Get(o.id)) {
@@ -119,6 +125,8 @@ func resizes(set, stored *fleet.MachineSet) bool {
 
 func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 	request := policies.Request{Check: o.check}
+	request.Typed.MaxUnhealthy = o.node.Get("spec").Word("maxUnhealthy") != ""
+	request.Typed.NodeStartupTimeout = o.node.Get("spec").Word("nodeStartupTimeout") != ""
 	// A check that exists already is judged as an update.
 	if before := c.before[o]; before != nil && before.check != nil {
 		request.Old = before.check
@@ -130,7 +138,7 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 		// Nothing says which Machines it selects, but a role that it names.
 		rules = policies.NewFleet(nil, nil)
 	}
-	verdict := policies.Review(request, rules, policy)
+	verdict := policies.Review(request, rules.WithNodeHealthChecks(c.NodeChecks...), policy)
 	for _, found := range verdict.Findings {
 		if c.canTell(o, found.Rule) {
 			result.addRule(o.at(o.node, found.Field), found)

@@ -54,6 +54,17 @@ func machineAutoscaler(maxReplicas string) string {
 
 const master = "apiVersion: machine.openshift.io/v1beta1\nkind: Machine\nmetadata: {name: m, labels: {machine.openshift.io/cluster-api-machine-role: master}}\n"
 
+const nodeCheck = "apiVersion: remediation.medik8s.io/v1alpha1\nkind: NodeHealthCheck\nmetadata: {name: fence}\n"
+
+// withPools has its first entry on line 6.
+func withPools(selected ...string) string {
+	policy := "apiVersion: machineguard.io/v1alpha1\nkind: GuardPolicy\nmetadata: {name: cluster}\nspec:\n  pools:\n"
+	for i, pool := range selected {
+		policy += fmt.Sprintf("  - {name: e%d, selector: {matchLabels: {pool: %s}}}\n", i, pool)
+	}
+	return policy
+}
+
 var onMasters = strings.Replace(healthCheck("h", "master", "2"), "pool", "machine.openshift.io/cluster-api-machine-role", 1)
 
 func shift(by int, document string) string {
@@ -151,6 +162,13 @@ var cases = map[string]checkCase{
 	"a misspelt limit":   {retyped("maxUnhealthy", "maxUnhealty"), 1, []string{"did you mean maxUnhealthy?", "the default when omitted"}},
 	"a misspelt timeout": {safe + "  nodeStartupTimout: 20m\n", 0, []string{"<stdin>:10: warning", "did you mean nodeStartupTimeout?"}},
 
+	"a typed default":      {limit("100%"), 1, []string{`"100%" is above`, "!omitted"}},
+	"a typed startup":      {join(safe+"  nodeStartupTimeout: 10m\n", guardPolicy("minNodeStartupTimeout: 20m")), 1, []string{`"10m" is under`}},
+	"an unused entry":      {join(withPools("a", "b"), pair), 0, []string{"<stdin>:7: warning", "e1 matches no Machine", "1 warning"}},
+	"a hidden entry":       {join(withPools("a", "a"), pair), 0, []string{"e1 governs nothing", "(unused-pool-entry)", "1 warning"}},
+	"entries and no fleet": {withPools("b"), 0, []string{"0 warnings"}},
+	"a NodeHealthCheck":    {join(safe, nodeCheck), 0, []string{"(disables-node-health-check)"}},
+
 	"list":            {"apiVersion: v1\nitems:\n" + indent(tight) + indent(pair) + "kind: List\n", 1, []string{"<stdin>:11: deny"}},
 	"typed list":      {"apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheckList\nitems:\n" + indent(strings.SplitN(safe, "\n", 3)[2]), 0, []string{"1 admitted"}},
 	"JSON stream":     {toJSON(pair) + toJSON(tight), 1, []string{"<stdin>:2: deny"}},
@@ -170,7 +188,7 @@ var cases = map[string]checkCase{
 	"no kind":         {retyped("kind", "#"), 1, []string{"kind: is required"}},
 	"one broken":      {join("a: [\n", tight, pair), 2, []string{"error: is not valid YAML", "<stdin>:11: deny"}},
 	"empty":           {"", 2, []string{"nothing was judged"}},
-	"only a fleet":    {pair, 2, []string{"nothing was judged"}},
+	"only a fleet":    {pair, 2, []string{"nothing was judged", "writes checks for its 1 MachineSet"}},
 	"escapes":         {safe + `  "\e[2Jx\ny": 1`, 0, []string{`\x1b[2Jx\ny`, "!\x1b"}},
 }
 

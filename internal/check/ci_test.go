@@ -6,8 +6,12 @@ import (
 	"encoding/xml"
 	"io"
 	"net/url"
+	"os"
+	"path"
 	"strings"
 	"testing"
+
+	"github.com/machineguard/machineguard/policies"
 )
 
 const oddFile = "a,b: 5%\n::error::<&#.yaml"
@@ -77,7 +81,24 @@ func TestSARIFOutput(t *testing.T) {
 	if message := run.Results[3].Message.Text; !strings.Contains(message, "[x] (y){{0}}") {
 		t.Errorf("the user's text became %q", message)
 	}
+	for _, rule := range run.Tool.Driver.Rules {
+		if rule.Description.Text == "" || rule.ID == denial.RuleID && !strings.HasSuffix(rule.HelpURI, "/docs/rules.md#never-remediates") {
+			t.Errorf("%+v", rule)
+		}
+	}
 	if len(run.Tool.Driver.Rules) != 4 || run.Invocations[0].Successful {
 		t.Errorf("%+v", run)
+	}
+}
+
+func TestEverySARIFRuleLinksToASectionOfTheManual(t *testing.T) {
+	for _, id := range append(policies.RuleIDs(), idUnreadable, idInvalid, idWarning, policies.UnusedPoolEntry, "malformed-annotation") {
+		rule := describeRule(id)
+		page, section, _ := strings.Cut(path.Base(rule.HelpURI), "#")
+		content, err := os.ReadFile("../../docs/" + page)
+		headings := strings.NewReplacer("`", "", " ", "-").Replace(strings.ToLower(string(content)))
+		if err != nil || rule.Description.Text == "" || section != "" && !strings.Contains(headings, "#-"+section+"\n") {
+			t.Errorf("%+v: %v", rule, err)
+		}
 	}
 }

@@ -25,6 +25,8 @@ type Cluster struct {
 	Fleet *fleet.Fleet
 	// Pools has the MachineSets, by name.
 	Pools map[string]Pool
+	// NodeChecks names the medik8s NodeHealthChecks in the files.
+	NodeChecks []string
 
 	// objects are the group's, with each patch replaced by what it makes.
 	objects []*object
@@ -155,6 +157,8 @@ func (c *Cluster) put(o *object) {
 		c.Policy = "the GuardPolicy in " + o.File
 	case o.set != nil:
 		c.putSet(o)
+	case o.Kind == kindNodeCheck:
+		c.NodeChecks = append(c.NodeChecks, o.id)
 	}
 }
 
@@ -198,7 +202,7 @@ func (c *Cluster) assumeMasters(objects []*object) {
 		case o.machine != nil:
 			cluster = o.machine.Labels[machinev1.MachineClusterIDLabel]
 		case o.check != nil && !c.known():
-			cluster = o.node.At("spec", "selector", "matchLabels").Word(machinev1.MachineClusterIDLabel)
+			cluster = o.node.Get("spec", "selector", "matchLabels").Word(machinev1.MachineClusterIDLabel)
 		}
 	}
 	labels := map[string]string{
@@ -228,7 +232,7 @@ func masterZones(objects []*object, master map[string]string) (zones []string) {
 		if o.check == nil {
 			continue
 		}
-		asked := o.node.At("spec", "selector", "matchLabels")
+		asked := o.node.Get("spec", "selector", "matchLabels")
 		zone, there := asked.Word(labelZone), maps.Clone(master)
 		there[labelZone] = zone
 		if zone == "" || asked.Word(labelRole) != master[labelRole] || !o.check.Selects(there) || slices.Contains(zones, zone) {

@@ -1,24 +1,11 @@
 package check
 
 import (
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/machineguard/machineguard/internal/text"
 )
-
-// ValidatePattern says what is wrong with a pattern for Input.Exclude.
-func ValidatePattern(pattern string) error {
-	for _, step := range steps(pattern) {
-		if _, err := path.Match(step, ""); err != nil {
-			return fmt.Errorf(`%s is not a glob: close each "[", and end with no "\"`, text.Quote(pattern))
-		}
-	}
-	return nil
-}
 
 func steps(name string) []string { return strings.Split(filepath.ToSlash(filepath.Clean(name)), "/") }
 

@@ -1,8 +1,11 @@
 package check
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/machineguard/machineguard/internal/check/document"
 )
@@ -19,6 +22,22 @@ func listFiles(in Input, report *Report) []document.File {
 		report.unreadable("", 0, err.Error())
 	}
 	return files
+}
+
+// searchOther warns of a health check in a file that is not parsed: a template, a script, or YAML under another name.
+func searchOther(f document.File, report *Report) {
+	const searched = 1 << 20
+	var head []byte
+	// Prose and logs only quote health checks.
+	if !slices.Contains([]string{".md", ".adoc", ".rst", ".html", ".log"}, strings.ToLower(filepath.Ext(f.Path))) {
+		head, _ = f.Head(searched)
+	}
+	if at := findCheck(string(head)); at >= 0 {
+		report.passOver(Result{File: f.Path, Line: 1 + bytes.Count(head[:at], []byte("\n")), Kind: kindHealthCheck},
+			"is in a file not named *.yaml, *.yml or *.json, and is not judged; name the file, or check what it renders")
+	} else {
+		report.skip("file not named *.yaml, *.yml or *.json", f.Path)
+	}
 }
 
 // chartOf returns the folder of the Helm chart among whose templates a file is, or "".

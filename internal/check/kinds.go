@@ -16,6 +16,7 @@ const (
 	kindMachineSet  = "MachineSet"
 	kindMachine     = "Machine"
 	kindPolicy      = "GuardPolicy"
+	kindNodeCheck   = "NodeHealthCheck"
 
 	machineAPI    = "machine.openshift.io/v1beta1"
 	obsoleteGroup = "healthchecking.openshift.io"
@@ -54,22 +55,31 @@ func (p *piece) take(c wrapper.Content, implied identity) {
 	known := slices.IndexFunc(ours, func(x identity) bool {
 		return x == id || x.kind == id.kind && c.Wrapped() && wrapper.IsUnknown(id.apiVersion)
 	})
+	stray := p.stray && !c.Wrapped()
 	if known >= 0 && p.template && !c.Wrapped() {
 		// Something will render it, as ACM's PolicyGenerator does its manifests.
 		c.Context = wrapper.Context{Audience: "template", Templated: true}
+	}
+	if known >= 0 && stray && wrapper.Partial(n) {
+		// It may be a PolicyGenerator's manifest, or a patch that something else applies.
+		c.Audience, c.Patch = "patch "+p.file, wrapper.MergePatch(n)
 	}
 	switch items := n.Get("items"); {
 	case c.Removed:
 		p.skipRemoved(n, id)
 	case items != nil && items.Kind == document.List && (id.kind == "" || strings.HasSuffix(id.kind, "List")):
-		p.refuseRepeats(n, id.kind)
+		if len(n.Repeats) > 0 {
+			p.refuse(n, id.kind, n.Repeats[0].Line, n.Repeats[0].Key, joined)
+		}
 		for _, item := range items.Items {
 			p.take(wrapper.Content{Context: c.Context, Node: item}, identity{id.apiVersion, strings.TrimSuffix(id.kind, "List")})
 		}
 	case id == autoscaler && c.Patch == nil:
 		p.objects = append(p.objects, readAutoscaler(p.file, c))
-	case known >= 0 && p.stray && !c.Wrapped() && wrapper.Partial(n):
-		p.passOver(n, id.kind, "looks like a patch, which the kustomization beside it does not use, and is not judged")
+	case id.kind == kindNodeCheck && id.group() == "remediation.medik8s.io" && c.Patch == nil:
+		o := newObject(p.file, id.kind, c.MarkExpressions(n))
+		o.id = o.Name
+		p.objects = append(p.objects, o)
 	case known >= 0:
 		o := readObject(p.file, id.kind, c, p.namespace)
 		p.budget.Spend(objectCost * len(o.Findings))
@@ -78,7 +88,7 @@ func (p *piece) take(c wrapper.Content, implied identity) {
 		p.passOver(n, "object", "comes from a template expression, and is not judged"+renderIt)
 	default:
 		if meant, field, problem := botched(n, id); problem != "" {
-			_, line := n.Find(field)
+			_, _, line := n.Find(field)
 			p.refuse(n, meant, line, field, problem)
 		} else {
 			p.open(c, id)
@@ -92,12 +102,6 @@ func (p *piece) refuse(n *document.Node, kind string, line int, field, message s
 	o := newObject(p.file, kind, n)
 	o.add(Finding{Line: line, Severity: SeverityInvalid, Field: field, Message: message})
 	p.objects = append(p.objects, o)
-}
-
-func (p *piece) refuseRepeats(n *document.Node, kind string) {
-	if len(n.Repeats) > 0 {
-		p.refuse(n, kind, n.Repeats[0].Line, n.Repeats[0].Key, joined)
-	}
 }
 
 // botched explains a document that was meant to be of a kind of ours, but that no cluster would take as one.

@@ -31,12 +31,14 @@ type object struct {
 
 	// patch is set in place of the facts, which follow once the cluster is known.
 	patch *wrapper.Patch
-	// node is kept for a patch, and for a check to give its findings their lines.
+	// node is kept for a patch, and for a check or a policy to give its findings their lines.
 	node *document.Node
 	// json is kept for a set or a policy, which may be patched.
 	json []byte
 	// malformed holds the findings on a set's template, until the policy is known that gives them their outcome.
 	malformed []Finding
+	// entries are a policy's pools.
+	entries []policies.PoolEntry
 	// replicas is where a set gives its size.
 	replicas Finding
 }
@@ -108,15 +110,8 @@ func (o *object) read(n *document.Node, namespace string) {
 
 // at starts a finding on a field.
 func (o *object) at(n *document.Node, field string) Finding {
-	_, line := n.Find(field)
-	return Finding{File: o.elsewhere(n.FileOf(field)), Line: line, Field: field}
-}
-
-func (o *object) elsewhere(file string) string {
-	if file == o.File {
-		return ""
-	}
-	return file
+	_, file, line := n.Find(field)
+	return Finding{File: file, Line: line, Field: field}
 }
 
 // extract clears the resourceVersion, so that what a file says outranks what the cluster has.
@@ -152,6 +147,10 @@ func (o *object) extract(data []byte, n *document.Node) error {
 		}
 		policy.ResourceVersion, policy.UID = "", ""
 		o.policy, o.json = fleet.NewPolicy(&policy), data
+		o.node = n
+		for _, pool := range config.Resolve(policy.Spec).Pools {
+			o.entries = append(o.entries, policies.PoolEntry{Name: pool.Name, Selector: pool.Selector, Invalid: pool.Invalid})
+		}
 	}
 	return nil
 }
@@ -160,13 +159,13 @@ func readAutoscaler(file string, c wrapper.Content) *object {
 	n := c.MarkExpressions(c.Node)
 	o := newObject(file, autoscaler.kind, n)
 	count := func(field string) int {
-		value := cmp.Or(n.At("spec", field), &document.Node{})
+		value := cmp.Or(n.Get("spec", field), &document.Node{})
 		whole, _ := value.Scalar.(int64)
 		return int(whole)
 	}
 	o.Context, o.scaling = c.Context, &scaling{count("minReplicas"), count("maxReplicas")}
 	o.hidden.size = wrapper.Hides(n, "spec", "maxReplicas")
-	if target := n.At("spec", "scaleTargetRef").Word("name"); !wrapper.IsUnknown(target) {
+	if target := n.Get("spec", "scaleTargetRef").Word("name"); !wrapper.IsUnknown(target) {
 		o.id = target
 	}
 	return o

@@ -1,9 +1,9 @@
 package check
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/machineguard/machineguard/internal/check/document"
@@ -16,7 +16,7 @@ const renderIt = "; check what it renders"
 // open takes what somebody else's object delivers, and points out the health checks in it that go unjudged.
 func (p *piece) open(c wrapper.Content, id identity) {
 	n, what := c.Node, text.Clip(id.kind, 63)
-	opened := wrapper.Open(n, id.kind, c.Context, &p.budget)
+	opened := wrapper.Open(n, id.kind, p.file, c.Context, &p.budget)
 	switch {
 	case id.kind == "":
 		what = "document that is not a Kubernetes object"
@@ -55,14 +55,26 @@ type search struct {
 	what string
 }
 
-var kindInText = regexp.MustCompile(`kind\\?"?: *\\?["']?MachineHealthCheck\b`)
+// checkInText matches a health check in YAML, JSON, Jsonnet or Terraform, and a command that patches one.
+var checkInText = regexp.MustCompile(`kind\\?["']? *[:=] *\\?["']?MachineHealthCheck\b|(?i:patch +machinehealthcheck)`)
+
+// findCheck returns the offset of a health check in text that is not parsed, or -1.
+func findCheck(text string) int {
+	// The plain searches are much faster than the pattern.
+	if strings.Contains(text, "spec") && mentionsOurs([]byte(text)) && !strings.Contains(text, "cluster.x-k8s.io/v") {
+		if found := checkInText.FindStringIndex(text); found != nil {
+			return found[0]
+		}
+	}
+	return -1
+}
 
 func (s search) look(n *document.Node) {
 	switch {
 	case s.read[n]:
-	case isHealthCheck(n):
+	case isHealthCheck(n) || n.Get("patch") != nil && n.Get("target").Word("kind") == kindHealthCheck:
 		s.passOver(n, kindHealthCheck, "is inside a "+s.what+", and is not judged; check what that renders")
-	case strings.Contains(n.Text, "spec") && kindInText.MatchString(n.Text) && !strings.Contains(n.Text, "cluster.x-k8s.io/v"):
+	case findCheck(n.Text) >= 0:
 		s.passOver(n, kindHealthCheck, "is text inside a "+s.what+", and is not judged; check what that renders")
 	default:
 		for _, item := range n.Items {
@@ -87,10 +99,11 @@ func (s search) fields(n *document.Node, root bool) {
 	}
 }
 
-// isHealthCheck is false for a mere reference to one, which has neither metadata nor a spec. Kyverno keeps those under data.
+// isHealthCheck is false for a mere reference to one, which gives no fields. Kyverno and Ansible have keys of their own for those.
 func isHealthCheck(n *document.Node) bool {
-	return n.Word("kind") == kindHealthCheck && !strings.Contains(n.Word("apiVersion"), "cluster.x-k8s.io") &&
-		cmp.Or(n.Get("metadata"), n.Get("spec"), n.At("data", "spec")) != nil
+	return n.Word("kind") == kindHealthCheck && !strings.Contains(n.Word("apiVersion")+n.Word("api_version"), "cluster.x-k8s.io") &&
+		slices.ContainsFunc([]string{"metadata", "spec", "data", "definition", "resource_definition", "inline", "src", "template", "patch"},
+			func(key string) bool { return n.Get(key) != nil })
 }
 
 func (p *piece) skipRemoved(n *document.Node, id identity) {

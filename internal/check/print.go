@@ -3,7 +3,6 @@ package check
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -12,17 +11,10 @@ import (
 )
 
 // skipsShown keeps a must-gather's many kinds to a few lines. The JSON has them all.
-const skipsShown = 10
+const skipsShown = 5
 
 // WriteJSON writes the whole report as one object.
-func (r *Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
-
-func writeJSON[T *Report | sarifLog](w io.Writer, value T) error {
-	encoder := json.NewEncoder(text.JSONWriter{Writer: w})
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
+func (r *Report) WriteJSON(w io.Writer) error { return text.WriteJSON(w, r) }
 
 // WriteText writes one line per finding, in the file:line: form that editors and CI systems link.
 func (r *Report) WriteText(w io.Writer) error {
@@ -35,7 +27,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		for _, f := range result.Findings {
 			say("%s", result.line(f))
 		}
-		if result.Verdict == Admit {
+		if result.Verdict == Admit && (result.Kind != kindMachineSet || len(result.Findings) == 0) {
 			say("%sadmit: %s", place(result.File, result.Line), result.subject())
 		}
 	}

@@ -2,22 +2,22 @@ package check
 
 import (
 	"bytes"
+	"maps"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/check/kustomize"
 	"github.com/machineguard/machineguard/internal/check/wrapper"
+	"github.com/machineguard/machineguard/internal/text"
 )
 
 // piece is what came of one part of a file. Its worker has it to itself.
 type piece struct {
 	file, namespace string
-	part            document.Part
 	// named is true for a file that was named, and template for a part with expressions in one that was found.
 	named, template bool
 	// stray is true for a file that was found beside a kustomization which does not use it.
@@ -30,62 +30,45 @@ type piece struct {
 	removals int
 }
 
-var templating = regexp.MustCompile(`\{[{%]`)
-
 // readFiles parses on every core, and returns the objects in the order of the input.
 func readFiles(files []document.File, in Input, report *Report) []*object {
-	queue := make(chan *piece, 64)
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for p := range queue {
-				p.parse()
-			}
-		})
-	}
+	var parsers errgroup.Group
+	parsers.SetLimit(2 * runtime.GOMAXPROCS(0))
 	var pieces []*piece
-	var charts []string
 	chartHasOurs := map[string]bool{}
 	for _, f := range files {
 		chart := chartOf(f.Path)
-		if !f.IsManifest() && f.Err == nil && !kustomize.IsFile(f.Path) && (chart == "" || filepath.Ext(f.Path) != ".tpl") {
-			report.skip("file not named *.yaml, *.yml or *.json", f.Path)
+		if !f.IsManifest() && f.Err == nil && !kustomize.IsFile(f.Path) && chart == "" {
+			searchOther(f, report)
 			continue
 		}
 		data, err := f.Read(in.Stdin)
-		if err != nil {
+		switch {
+		case err != nil:
 			report.unreadable(f.Path, 0, err.Error())
-			continue
-		}
-		if chart != "" && bytes.Contains(data, []byte("{{")) {
-			if _, seen := chartHasOurs[chart]; !seen {
-				charts = append(charts, chart)
-			}
+		case chart != "" && (bytes.Contains(data, []byte("{{")) || !f.IsManifest()):
 			chartHasOurs[chart] = chartHasOurs[chart] || mentionsOurs(data)
-			continue
-		}
-		if !f.Named && !mentionsOurs(data) {
+		case !f.Named && !mentionsOurs(data):
 			report.skip("file with nothing of the Machine API in it", f.Path)
-			continue
-		}
-		stray := !f.Named && kustomize.Beside(f.Path) != ""
-		for part := range document.Split(data) {
-			if len(bytes.Trim(part.Text, "- \n")) == 0 {
-				continue
+		default:
+			stray := !f.Named && kustomize.Beside(f.Path) != ""
+			for part := range document.Split(data) {
+				p := &piece{file: f.Path, namespace: in.Namespace, named: f.Named, stray: stray}
+				pieces = append(pieces, p)
+				parsers.Go(func() error {
+					p.parse(part)
+					return nil
+				})
 			}
-			p := &piece{file: f.Path, namespace: in.Namespace, part: part, named: f.Named, template: !f.Named && templating.Match(part.Text), stray: stray}
-			pieces = append(pieces, p)
-			queue <- p
 		}
 	}
-	close(queue)
-	workers.Wait()
-	for _, chart := range charts {
+	_ = parsers.Wait() // Each piece keeps its own errors.
+	for _, chart := range slices.Sorted(maps.Keys(chartHasOurs)) {
 		if chartHasOurs[chart] {
 			report.passOver(Result{File: filepath.Join(chart, "Chart.yaml"), Line: 1, Kind: "Helm chart", Name: chart},
 				"is not rendered, so its templates are not judged"+toJudgeIt("helm template", chart))
 		} else {
-			report.skip(`Helm chart whose templates name nothing of the Machine API; "helm template FOLDER" renders one`, chart)
+			report.skip(`Helm chart whose templates name nothing of the Machine API; "helm template FOLDER"`+rendersOne, chart)
 		}
 	}
 	return collect(pieces, report)
@@ -108,16 +91,17 @@ func collect(pieces []*piece, report *Report) (objects []*object) {
 	return objects
 }
 
-func (p *piece) parse() {
-	nodes, err := p.part.Parse()
+func (p *piece) parse(part document.Part) {
+	p.template = !p.named && (bytes.Contains(part.Text, []byte("{{")) || bytes.Contains(part.Text, []byte("{%")))
+	nodes, err := part.Parse()
 	switch {
-	case err != nil && p.template:
+	case err == nil:
+		p.takeAll(nodes, document.Allowance(len(part.Text)))
+	case p.template:
 		p.passOver(&document.Node{Line: err.Line}, "template", "is not YAML until it is rendered, and is not judged"+renderIt)
-	case err != nil:
+	default:
 		p.errors = append(p.errors, Error{p.file, err.Line, err.Message})
 	}
-	p.takeAll(nodes, document.Allowance(len(p.part.Text)))
-	p.part = document.Part{}
 }
 
 func (p *piece) takeAll(nodes []*document.Node, allowance int) {
@@ -155,6 +139,9 @@ func readKustomizations(files []document.File, namespace string, report *Report)
 				o.Message+", so what it adds is not judged"+toJudgeIt(o.Command, build.Folder))
 		}
 		switch f := build.Failure; {
+		case build.Incomplete && (build.Unwanted || f == nil):
+			report.skip(`kustomization with a broken, remote, Helm or plugin part that names nothing of the Machine API; `+
+				`"kustomize build FOLDER"`+rendersOne, build.Folder)
 		case build.Unwanted:
 			report.skip("kustomization with nothing of the Machine API in it", build.Folder)
 		case build.Component && (f != nil || len(build.Objects) == 0):
@@ -165,7 +152,7 @@ func readKustomizations(files []document.File, namespace string, report *Report)
 		var pieces []*piece
 		for _, n := range build.Objects {
 			p := &piece{file: n.File, namespace: namespace}
-			p.takeAll([]*document.Node{n}, 1<<20+20*n.Size())
+			p.takeAll([]*document.Node{n}, 1<<20+20*n.Size)
 			pieces = append(pieces, p)
 		}
 		if objects := collect(pieces, report); len(objects) > 0 {
@@ -175,24 +162,23 @@ func readKustomizations(files []document.File, namespace string, report *Report)
 	return groups, slices.DeleteFunc(files, func(f document.File) bool { return builder.Used(f.Path) })
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
-
 // toJudgeIt gives a command that can be pasted, whatever the folder is called.
 func toJudgeIt(command, folder string) string {
-	if strings.HasPrefix(folder, "-") {
-		folder = "./" + folder
-	}
-	if !shellSafe.MatchString(folder) {
-		folder = "'" + strings.ReplaceAll(folder, "'", `'\''`) + "'"
-	}
-	return "; to judge it, run: " + command + " " + folder + " | machineguard check -"
+	return "; to judge it, run: " + command + " " + text.ShellPath(folder) + " | machineguard check -"
+}
+
+// ourWords include a health check's fields, as a patch may have nothing else.
+var ourWords = []string{
+	"machine.openshift.io/", "machinehealthcheck", "machineset", "nodehealthcheck", "guardpolicy",
+	"maxunhealthy", "unhealthyconditions", "nodestartuptimeout",
 }
 
 // mentionsOurs spares a must-gather's other files the parser, and a chart's other templates its errors.
 func mentionsOurs(data []byte) bool {
 	// Without its zero bytes, a file in an encoding that oc cannot read is noticed, and then refused.
 	data = bytes.ToLower(bytes.ReplaceAll(data, []byte{0}, nil))
-	return slices.ContainsFunc([]string{"machinehealthcheck", "machineset", "guardpolicy", "machine.openshift.io"}, func(word string) bool {
-		return bytes.Contains(data, []byte(word))
+	return slices.ContainsFunc(ourWords, func(word string) bool {
+		// The plurals are in roles and the names of folders.
+		return bytes.Count(data, []byte(word)) > bytes.Count(data, []byte(word+"s"))
 	})
 }

@@ -3,7 +3,9 @@ package check
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -49,11 +51,11 @@ type Report struct {
 	ExitCode int     `json:"exitCode"`
 
 	strict bool
-	// removals counts the objects that a wrapper deletes.
-	removals int
-	errors   map[Error]bool
-	results  map[resultID]int
-	skips    map[string]*Skip
+	// removals counts the objects that a wrapper deletes, and machineSets those of all clusters.
+	removals, machineSets int
+	errors                map[Error]bool
+	results               map[resultID]int
+	skips                 map[string]*Skip
 }
 
 // Result is the verdict on one object.
@@ -89,6 +91,9 @@ type Error struct {
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message"`
 }
+
+// rendersOne ends the name of a sort that was not looked into. Those are listed first.
+const rendersOne = " renders one"
 
 // Skip counts the things of one sort that were passed over.
 type Skip struct {
@@ -133,12 +138,8 @@ func (r *Report) add(result Result) {
 		r.results[id], r.Results = len(r.Results), append(r.Results, result)
 		return
 	}
-	known := map[Finding]bool{}
-	for _, f := range r.Results[i].Findings {
-		known[f] = true
-	}
 	for _, f := range result.Findings {
-		if !known[f] {
+		if !slices.Contains(r.Results[i].Findings, f) {
 			r.Results[i].add(f)
 		}
 	}
@@ -154,6 +155,9 @@ func (r *Report) passOver(result Result, why string) {
 func (r *Report) fails(f Finding) bool { return r.strict || f.Severity != SeverityWarning }
 
 func (r *Result) add(f Finding) {
+	if f.File == r.File {
+		f.File = ""
+	}
 	r.Findings = append(r.Findings, f)
 	if f.Severity == SeverityInvalid {
 		r.Verdict = Invalid
@@ -185,7 +189,9 @@ func (r *Report) skip(what, file string) {
 
 // conclude never lets input in which nothing was judged pass: that is a wrong path or an empty pipe.
 func (r *Report) conclude() {
-	slices.SortStableFunc(r.Skipped, func(a, b *Skip) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(r.Skipped, func(a, b *Skip) int {
+		return cmp.Or(cmp.Compare(strings.Count(b.What, rendersOne), strings.Count(a.What, rendersOne)), cmp.Compare(b.Count, a.Count))
+	})
 	judged := r.removals > 0
 	for _, result := range r.Results {
 		slices.SortStableFunc(result.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
@@ -195,7 +201,13 @@ func (r *Report) conclude() {
 		judged = judged || result.Verdict != Skipped
 	}
 	if !judged && len(r.Errors) == 0 {
-		r.unreadable("", 0, "nothing was judged: the input has no MachineHealthCheck in the Machines' namespace, and no GuardPolicy")
+		why := "the input has no MachineHealthCheck in the Machines' namespace, and no GuardPolicy"
+		if len(r.Results) > 0 {
+			why = "the warnings say what was passed over"
+		} else if r.machineSets > 0 {
+			why += "; machineguard suggest writes checks for its " + text.Count(r.machineSets, kindMachineSet)
+		}
+		r.unreadable("", 0, "nothing was judged: "+why)
 	}
 	if len(r.Errors) > 0 {
 		r.ExitCode = ExitUnreadable

@@ -41,7 +41,7 @@ func TestARepository(t *testing.T) {
 		"lab/kustomization.yaml:7: warning: MachineHealthCheck h (in lab): spec.nodeStartupTimeout",
 		"my chart/Chart.yaml:1: warning", "run: helm template 'my chart' | machineguard check -",
 		"roles/check.yaml:9: warning: template: is not YAML until it is rendered",
-		"lab/patches/old.yaml:1: warning: MachineHealthCheck h: looks like a patch",
+		"lab/patches/old.yaml:1: admit",
 		"roles/quoted.yaml:9: warning: MachineHealthCheck h: spec.maxUnhealthy: "+unjudged,
 		"in 4 separate clusters", "!(in base)", "!selects-everything", "!error")
 	expect(t, paths("base"), 0, "(in base)", "against 1 MachineSet")
@@ -72,8 +72,8 @@ func TestExcludeAndStrict(t *testing.T) {
 			t.Errorf("%s: got %v", pattern, got)
 		}
 	}
-	if excluded([]string{"tmp"}, "/tmp/repo", true) || ValidatePattern("a/[") == nil {
-		t.Error("a folder above the input must not count, and a broken pattern must be refused")
+	if excluded([]string{"tmp"}, "/tmp/repo", true) {
+		t.Error("a folder above the input must not count")
 	}
 }
 
@@ -94,8 +94,9 @@ func TestBrokenKustomizations(t *testing.T) {
 	}
 	copies := strings.Repeat("    - {op: copy, from: /spec, path: /spec/a}\n    - {op: copy, from: /spec, path: /spec/b}\n", 40)
 	for want, files := range map[string]map[string]string{
-		"absent.yaml":              {"kustomization.yaml": "resources: [absent.yaml]\n"},
-		`unknown field "resource"`: {"kustomization.yaml": "resource: [h.yaml]\n"},
+		"absent.yaml":              {"kustomization.yaml": "resources: [h.yaml, absent.yaml]\n", "h.yaml": safe},
+		`unknown field "resource"`: {"kustomization.yaml": "resources: [h.yaml]\nresource: []\n", "h.yaml": safe},
+		"mhc.yaml":                 {"kustomization.yaml": "resources: [mhc.yaml]\n"},
 		"cycle detected":           {"a/kustomization.yaml": "resources: [../b, h.yaml]\n", "a/h.yaml": safe, "b/kustomization.yaml": "resources: [../a]\n"},
 		"kustomization.yaml: error: cannot be built": {"kustomization.yaml": "patches: [{path: p.yaml}]\n", "p.yaml": limitPatch},
 		"h.yaml:14: error: has aliases":              {"kustomization.yaml": "resources: [h.yaml]\n", "h.yaml": mergeBomb()},
@@ -151,4 +152,82 @@ func TestBuiltInTransformersAndWrappersUnderKustomize(t *testing.T) {
 		"a@b.yaml": raw(healthCheck("i", "b", "100%")) + "apiVersion: policy.open-cluster-management.io/v1\nmetadata: {name: p}\n",
 	})
 	expect(t, paths("."), 1, "never-remediates", "a@b.yaml:14: deny: MachineHealthCheck i", "!selects-everything", "!remote")
+}
+
+func TestUnrelatedFoldersAreOnlyCounted(t *testing.T) {
+	for name, unrelated := range map[string]map[string]string{
+		"a remote base":   {"x/kustomization.yaml": "resources: ['https://example.invalid/web']\n"},
+		"a chart":         {"x/kustomization.yaml": "helmCharts: [{name: web}]\n"},
+		"a generator":     {"x/kustomization.yaml": "generators: [g.yaml]\n", "x/g.yaml": "apiVersion: a/v1\nkind: Secrets\nmetadata: {name: g}\n"},
+		"a missing file":  {"x/kustomization.yaml": "resources: [gone.yaml]\n"},
+		"an old field":    {"x/kustomization.yaml": "patches: [p.yaml]\n"},
+		"broken YAML":     {"x/kustomization.yaml": "resources: [\n"},
+		"a role for sets": {"x/kustomization.yaml": "resources: [r.yaml, gone]\n", "x/r.yaml": "rules: [{resources: [machinesets]}]\n"},
+		"beside the checks in one build": {
+			"x/kustomization.yaml": "resources: [../a, web]\n", "x/web/kustomization.yaml": "helmCharts: [{name: web}]\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			unrelated["a/kustomization.yaml"], unrelated["a/all.yaml"] = "resources: [all.yaml]\n", join(safe, pair)
+			inFolder(t, unrelated)
+			if err := os.Symlink("gone", "dangling.yaml"); err != nil {
+				t.Fatal(err)
+			}
+			in := paths(".")
+			in.Strict = true
+			expect(t, in, 0, "1 admitted", "0 warnings", `"kustomize build FOLDER" renders one (x)`)
+			if _, doubts, err := Read(in); err != nil || len(doubts) > 0 {
+				t.Errorf("suggest is told of %v, %v", doubts, err)
+			}
+		})
+	}
+}
+
+func TestWhatIsNamedLikeACheckIsNotUnrelated(t *testing.T) {
+	inFolder(t, map[string]string{"h.yaml": safe, "x/kustomization.yaml": "helmCharts: [{name: machine-health-checks}]\n"})
+	expect(t, paths("."), 0, "x/kustomization.yaml:1: warning", "kustomize build --enable-helm x")
+}
+
+func TestNoCheckIsPassedOverInSilence(t *testing.T) {
+	const flux = "kind: Kustomization\nspec:\n  patches:\n  - target: {kind: MachineHealthCheck}\n    patch: '[]'\n"
+	for file, c := range map[string]struct{ content, line string }{
+		"h.yaml.j2":  {limit("{{ limit }}"), "2"},
+		"check":      {tight, "2"},
+		"main.tf":    {"manifest = {\n  kind = \"MachineHealthCheck\"\n  spec = {}\n}\n", "2"},
+		"h.jsonnet":  {"{ kind: 'MachineHealthCheck', spec: {} }", "1"},
+		"widen.sh":   {"set -e\noc patch machinehealthcheck h -p '{\"spec\": {}}'\n", "2"},
+		"task.yml":   {"- k8s:\n    kind: MachineHealthCheck\n    resource_definition: {spec: {}}\n", "2"},
+		"source.yml": {"- k8s:\n    kind: MachineHealthCheck\n    src: '{{ file }}'\n", "2"},
+		"flux.yaml":  {flux, "4"},
+	} {
+		t.Run(file, func(t *testing.T) {
+			inFolder(t, map[string]string{
+				file: c.content, "README.md": tight, "query.yml": "- k8s_info: {kind: MachineHealthCheck, name: h}\n",
+				"capi.yaml.tmpl": retyped("machine.openshift.io", "cluster.x-k8s.io"),
+			})
+			expect(t, paths("."), 2, file+":"+c.line+": warning: MachineHealthCheck", "not judged", "1 warning", "!has no MachineHealthCheck")
+		})
+	}
+}
+
+func TestAFileThatIsNamedIsNotAlsoPassedOver(t *testing.T) {
+	inFolder(t, map[string]string{"h.tmpl": safe})
+	expect(t, paths(".", "h.tmpl"), 0, "1 admitted", "0 warnings")
+}
+
+func TestACheckThatOCCannotDecodeIsRefused(t *testing.T) {
+	inFolder(t, map[string]string{"wide.yaml": strings.Join(strings.Split(tight, ""), "\x00"), "h.yaml": safe})
+	expect(t, paths("."), 2, "wide.yaml:1: error", "save it as UTF-8")
+}
+
+func TestAPatchBesideAKustomizationIsJudged(t *testing.T) {
+	inFolder(t, map[string]string{"kustomization.yaml": "resources: []\n", "p.yaml": strings.Replace(limitPatch, "40%", "100%", 1)})
+	expect(t, paths("."), 1, "p.yaml:5: deny", "no-short-circuit", "!selects-everything")
+}
+
+func TestANodeHealthCheckCountsInItsOwnBuild(t *testing.T) {
+	inFolder(t, map[string]string{
+		"a/kustomization.yaml": "resources: [h.yaml, n.yaml]\n", "a/h.yaml": safe, "a/n.yaml": nodeCheck,
+		"b/kustomization.yaml": "resources: [h.yaml]\n", "b/h.yaml": safe,
+	})
+	expect(t, paths("."), 0, "(in a): spec: while this check exists medik8s switches off every NodeHealthCheck (fence)", "1 warning")
 }

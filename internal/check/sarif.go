@@ -2,12 +2,11 @@ package check
 
 import (
 	"io"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/policies"
 )
 
 // These are the parts of SARIF 2.1.0 that code scanning reads.
@@ -28,7 +27,12 @@ type (
 		Results     []sarifResult     `json:"results"`
 	}
 	sarifRule struct {
-		ID string `json:"id"`
+		ID          string       `json:"id"`
+		Description sarifMessage `json:"shortDescription"`
+		HelpURI     string       `json:"helpUri"`
+	}
+	sarifMessage struct {
+		Text string `json:"text"`
 	}
 	sarifInvocation struct {
 		Successful    bool          `json:"executionSuccessful"`
@@ -37,11 +41,9 @@ type (
 	}
 	// sarifResult, without a rule, is also a notification.
 	sarifResult struct {
-		RuleID  string `json:"ruleId,omitempty"`
-		Level   string `json:"level"`
-		Message struct {
-			Text string `json:"text"`
-		} `json:"message"`
+		RuleID    string          `json:"ruleId,omitempty"`
+		Level     string          `json:"level"`
+		Message   sarifMessage    `json:"message"`
 		Locations []sarifLocation `json:"locations,omitempty"`
 	}
 	sarifLocation struct {
@@ -68,29 +70,37 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 	driver.Name, driver.Rules = "machineguard", []sarifRule{}
 	invocation := sarifInvocation{Successful: len(r.Errors) == 0, ExitCode: r.ExitCode}
 	for _, m := range r.remarks() {
-		result := sarifResult{Level: m.level}
-		result.Message.Text = sarifText.Replace(text.Plain(m.message))
+		result := sarifResult{Level: m.level, Message: sarifMessage{sarifText.Replace(text.Plain(m.message))}}
 		if m.file == "" {
 			// Code scanning refuses a result that has no place.
 			invocation.Notifications = append(invocation.Notifications, result)
 			continue
 		}
 		var at sarifLocation
-		at.Physical.Artifact.URI, at.Physical.Region.StartLine = fileURI(m.file), max(m.line, 1)
+		at.Physical.Artifact.URI, at.Physical.Region.StartLine = text.FileURI(m.file), max(m.line, 1)
 		result.RuleID, result.Locations = m.rule, []sarifLocation{at}
 		run.Results = append(run.Results, result)
-		if !slices.Contains(driver.Rules, sarifRule{m.rule}) {
-			driver.Rules = append(driver.Rules, sarifRule{m.rule})
+		if rule := describeRule(m.rule); !slices.Contains(driver.Rules, rule) {
+			driver.Rules = append(driver.Rules, rule)
 		}
 	}
 	run.Invocations = []sarifInvocation{invocation}
-	return writeJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
+	return text.WriteJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
 }
 
-func fileURI(file string) string {
-	u := url.URL{Path: filepath.ToSlash(filepath.Clean(file))}
-	if filepath.IsAbs(file) {
-		u.Scheme, u.Path = "file", "/"+strings.TrimPrefix(u.Path, "/")
+func describeRule(id string) sarifRule {
+	summary, page := policies.Summary(id), "rules.md#"+id
+	switch id {
+	case idUnreadable:
+		summary, page = "Some input is unreadable, or contradicts itself", "check.md#what-it-reads"
+	case idInvalid:
+		summary, page = "The API server would refuse the object", "check.md#before-the-rules"
+	case idWarning:
+		summary, page = "A field has no effect, or something was not judged", "check.md"
+	case policies.UnusedPoolEntry:
+		summary, page = "An entry of the GuardPolicy's pools governs no Machine", "configuration.md#pools"
+	case "malformed-annotation":
+		summary, page = "A drain annotation has a value that cannot be used", "configuration.md#machinesets"
 	}
-	return u.String()
+	return sarifRule{id, sarifMessage{summary}, "https://github.com/machineguard/machineguard/blob/main/docs/" + page}
 }

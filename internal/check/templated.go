@@ -14,7 +14,7 @@ import (
 // hidden says which parts of an object a template or a patch leaves unknown.
 type hidden struct {
 	name bool
-	// selector and conditions are a check's, and size and labels a set's.
+	// selector and conditions are a check's, and size and labels a set's. A policy's pools count as its selector.
 	selector, conditions, size, labels bool
 	// target is true for a patch whose object is not in the input.
 	target bool
@@ -58,6 +58,11 @@ func (o *object) literal(n *document.Node) *document.Node {
 			slices.ContainsFunc(gaps, func(g wrapper.Gap) bool {
 				return related(g.Field, fieldConditions) && !strings.HasSuffix(g.Field, ".timeout")
 			})
+		if listed := cmp.Or(known.Get("spec", "unhealthyConditions"), n.Empty(document.List)); o.hidden.conditions {
+			// Nearly every check has a kubelet trigger, and without one a limit of 100% would pass.
+			trigger, _ := document.ParseAll([]byte(`{type: PIDPressure, status: "True", timeout: 9999h}`))
+			known = withValue(known, listed.Plus(trigger[0].MovedTo(listed)), []string{"spec", "unhealthyConditions"})
+		}
 		if o.hidden.selector = wrapper.Hides(n, "spec", "selector"); o.hidden.selector {
 			fill(standIn, "spec", "selector", "matchLabels", standIn)
 		}
@@ -67,6 +72,8 @@ func (o *object) literal(n *document.Node) *document.Node {
 		if wrapper.Hides(n, "spec", "nodeStartupTimeout") {
 			fill("0", "spec", "nodeStartupTimeout")
 		}
+	case kindPolicy:
+		o.hidden.selector = wrapper.Hides(n, "spec", "pools")
 	case kindMachineSet:
 		o.hidden.size = wrapper.Hides(n, "spec", "replicas") || o.hidden.name && o.Conditional
 		o.hidden.labels = wrapper.Hides(n, "spec", "template", "metadata", "labels")
@@ -84,13 +91,7 @@ func withValue(n, value *document.Node, keys []string) *document.Node {
 	case n.Kind != document.Map:
 		return n
 	}
-	out := *n
-	out.Fields = slices.Clone(n.Fields)
-	if i := slices.IndexFunc(n.Fields, func(f document.Field) bool { return f.Key == keys[0] }); i >= 0 {
-		out.Fields[i].Value = withValue(n.Fields[i].Value, value, keys[1:])
-		return &out
-	}
-	return n.With(keys[0], withValue(nil, value, keys[1:]))
+	return n.With(keys[0], withValue(n.Get(keys[0]), value, keys[1:]))
 }
 
 // decisive holds the starts of the fields that verdicts depend on.
@@ -104,14 +105,12 @@ var decisive = map[string][]string{
 func related(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
 func (o *object) warnOfGaps(gaps []wrapper.Gap) {
-	const enough = 20
-	if o.hidden.target {
-		return
-	}
+	// A set is only the background to checks, so one warning will do.
+	enough := map[string]int{kindHealthCheck: 20, kindPolicy: 20, kindMachineSet: 1}[o.Kind]
 	for _, gap := range gaps {
 		matters := slices.ContainsFunc(decisive[o.Kind], func(f string) bool { return related(f, gap.Field) })
-		if matters && len(o.Findings) < enough {
-			o.add(Finding{File: o.elsewhere(gap.At.File), Line: gap.At.Line, Severity: SeverityWarning, Field: gap.Field,
+		if matters && !o.hidden.target && len(o.Findings) < enough {
+			o.add(Finding{File: gap.At.File, Line: gap.At.Line, Severity: SeverityWarning, Field: gap.Field,
 				Message: "has a template expression, so what depends on it is not judged" + renderIt})
 		}
 	}

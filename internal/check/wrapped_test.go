@@ -41,6 +41,17 @@ func hivePatch(kind, name, patch string) string {
 	return fmt.Sprintf("kind: SyncSet\nspec:\n  patches:\n  - apiVersion: machine.openshift.io/v1beta1\n    kind: %s\n    name: %s\n    patch: |\n%s", kind, name, shift(6, patch))
 }
 
+// generator has its patch on line 6.
+func generator(patch string) string {
+	return "kind: PolicyGenerator\npolicies:\n- manifests:\n  - path: h.yaml\n    patches:\n" + shift(4, indent(patch))
+}
+
+func musthave(spec string) string {
+	return configurationPolicy("inform", "musthave", strings.Replace(bare, "maxUnhealthy: 40%", spec, 1))
+}
+
+const diskCondition = `unhealthyConditions: [{type: DiskFailing, status: "True", timeout: 9m}]`
+
 func limit(value string) string { return healthCheck("h", "a", value) }
 
 const (
@@ -69,6 +80,16 @@ var wrappedCases = map[string]checkCase{
 	"two clusters":        {join(manifestWork("x", tight, pair), manifestWork("y", tight, machineSet("a", "6"))), 1, []string{"1 admitted, 1 denied", "2 separate clusters", "!error"}},
 	"one cluster twice":   {join(manifestWork("x", safe), manifestWork("x", tight)), 2, []string{"differs from the one at <stdin>:6"}},
 	"wrapped and plain":   {join(manifestWork("x", safe), tight), 2, []string{"differs from the one at <stdin>:6"}},
+
+	"musthave adds":               {join(musthave(diskCondition), safe), 0, []string{"0 warnings"}},
+	"musthave keeps a trigger":    {join(musthave(diskCondition+", maxUnhealthy: 100%"), safe), 1, []string{"no-short-circuit"}},
+	"musthave adds to the unseen": {musthave(`unhealthyConditions: [{type: Ready, status: "False", timeout: 9m}]`), 0, []string{"1 warning"}},
+	"a bare raw template":         {strings.TrimPrefix(raw(limit("100%")), "kind: ConfigurationPolicy\nspec:\n"), 1, []string{"<stdin>:12: deny"}},
+	"a generator's patch":         {generator("spec: {maxUnhealthy: 100%}"), 1, []string{"<stdin>:6: deny", "no-short-circuit"}},
+	"a generator's target":        {join(generator(bare), safe, pair), 1, []string{"<stdin>:9: deny", "never-remediates"}},
+	"a generator's other patch":   {join(generator("data: {a: b}"), safe), 0, []string{"0 warnings"}},
+	"a wide patch alone":          {hivePatch("MachineHealthCheck", "h", `{"spec": {"maxUnhealthy": "100%"}}`), 1, []string{"<stdin>:8: deny", "1 warning"}},
+	"an unknown set":              {join(safe, syncSet(machineSet("'{{ .a }}'", "'{{ .b }}'"))), 0, []string{"1 warning", "!admit: MachineSet"}},
 
 	"a number parameter":    {template(`{name: N, value: "2"}`, tight, machineSet("a", `"${{N}}"`)), 1, []string{"the 2 Machines"}},
 	"a string for a number": {template(`{name: N, value: "2"}`, safe, machineSet("a", `"${N}"`)), 1, []string{`"2" is a string`}},

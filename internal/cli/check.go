@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -97,8 +99,8 @@ func (o *inputFlags) bind(flags *pflag.FlagSet) {
 func (o *inputFlags) input(cmd *cobra.Command, paths []string) (check.Input, error) {
 	in := check.Input{Paths: paths, Stdin: cmd.InOrStdin(), Exclude: o.exclude, Namespace: o.namespace}
 	for _, pattern := range o.exclude {
-		if err := check.ValidatePattern(pattern); err != nil {
-			return in, fmt.Errorf("--exclude: %w", err)
+		if _, err := path.Match(filepath.ToSlash(pattern), ""); err != nil {
+			return in, fmt.Errorf(`--exclude: %s is not a glob: close each "[", and end with no "\"`, text.Quote(pattern))
 		}
 	}
 	if !o.live {

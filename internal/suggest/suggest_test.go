@@ -151,3 +151,11 @@ func TestSuggestions(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCheckIsSuggestedThatWouldSwitchOffANodeHealthCheck(t *testing.T) {
+	const nodeCheck = "---\napiVersion: remediation.medik8s.io/v1alpha1\nkind: NodeHealthCheck\nmetadata: {name: fence}\n"
+	all, printed := suggestFor(t, named("a", 3).String()+nodeCheck)
+	if len(all) != 1 || all[0].YAML != "" || !strings.Contains(printed, "switches off every NodeHealthCheck (fence)") {
+		t.Error(printed)
+	}
+}

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 )
@@ -80,8 +82,9 @@ func TestEncodings(t *testing.T) {
 		return string(out)
 	}
 	for name, encoded := range map[string]string{
-		"CRLF": input, "CR": strings.ReplaceAll(input, "\n", ""), "BOM": "\ufeff" + input, "Latin-1 comment": "# \xe9\n---\na: é",
-		"UTF-16LE": wide("\ufeff"+input, 2, 0), "UTF-16BE": wide("\ufeff"+input, 2, 1),
+		"CRLF": input, "CR": strings.ReplaceAll(input, "\n", ""), "BOM": "\ufeff" + input, "joined BOM": "#\n---\n\ufeffa: é",
+		"Latin-1 comment": "# \xe9\n---\na: é",
+		"UTF-16LE":        wide("\ufeff"+input, 2, 0), "UTF-16BE": wide("\ufeff"+input, 2, 1),
 	} {
 		if nodes, err := parse([]byte(encoded)); err != nil || len(nodes) != 1 || nodes[0].Word("a") != "é" || nodes[0].Line != 3 {
 			t.Errorf("%s: %v, %v", name, nodes, err)
@@ -108,7 +111,7 @@ func TestLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		for path, want := range map[string]int{"a": 4, "a.b.c": 5, "a.b": 6, "a.b[1].d": 8, "a.b[0].absent": 7, "a.b[9]": 6} {
-			if _, got := nodes[len(nodes)-1].Find(path); got != want {
+			if _, _, got := nodes[len(nodes)-1].Find(path); got != want {
 				t.Errorf("%q: %s is on line %d, want %d", input, path, got, want)
 			}
 		}
@@ -145,6 +148,8 @@ var broken = map[string]string{
 	"a: 1\nb:\n  c:\n    d: 1\n   e: 1": "line 3: is not valid YAML: did not find expected key in the block that starts here",
 	"a: {{ .Values.a }}":                "if this is a template",
 	"{\n\"a\": 1,\n\"b\"":               "line 3: is not valid JSON: unexpected EOF",
+	"%YAML 1.1\n---\na: 1":              "line 1 is a directive",
+	"a: 1\n\ufeff---\nb: 1":             "line 2 starts with a byte order mark",
 	"PK\x03\x04\x14":                    "control character",
 	"a: &a [*a]":                        "inside its own anchor",
 	"a: &a 1\n---\nb: *a":               "unknown anchor",
@@ -193,10 +198,37 @@ func TestAHugeListIsReadItemByItem(t *testing.T) {
 			t.Fatalf("%.30q: %d documents, %v", input, len(nodes), err)
 		}
 		last := nodes[items-1]
-		if _, line := last.Find("items[0].b"); line != lastLine || last.Word("kind") != "List" || len(last.Get("items").Items) != 1 {
+		if _, _, line := last.Find("items[0].b"); line != lastLine || last.Word("kind") != "List" || len(last.Get("items").Items) != 1 {
 			t.Errorf("%.30q: the last item ends on line %d of a %q", input, line, last.Word("kind"))
 		}
 	}
+}
+
+// oc reads JSON with encoding/json, and we pass it on to the YAML parser.
+func FuzzJSONIsReadAsOCReadsIt(f *testing.F) {
+	for _, seed := range []string{
+		`{"a": "\ud83d\ude00 \ud83d \\ud83d \/ \\/ \u0022 \u005c \u0000", "<<": {"b": 1}}`,
+		"{\n\t\"a\":\t[\"\u007f \u0085 \u2028 \ufffe \U000e0001 \U0001f600\"]\n}",
+		`{"a":1e3,"b":-0,"c":1E-2,"d":[],"e":"no","f":"# x: &y","g":12345678901234567890123}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, input string) {
+		var want, got map[string]any
+		// Refused by design: keys that YAML finds too long or too far from their colon, and deep nesting.
+		refused := len(input) > maxDepth || regexp.MustCompile(`[\r\n]\s*:`).MatchString(input)
+		if json.Unmarshal([]byte(input), &want) != nil || want == nil || !utf8.ValidString(input) || refused {
+			return
+		}
+		nodes, problem := parse([]byte(input))
+		if problem != nil {
+			t.Fatal(problem)
+		}
+		encoded, _ := json.Marshal(plain(nodes[0]))
+		if err := json.Unmarshal(encoded, &got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %s, %v", encoded, err)
+		}
+	})
 }
 
 func FuzzParse(f *testing.F) {

@@ -44,6 +44,13 @@ func (n *Node) With(key string, value *Node) *Node {
 	return &c
 }
 
+// Plus returns a copy of a list with more items.
+func (n *Node) Plus(items ...*Node) *Node {
+	c := *n
+	c.Items = slices.Concat(n.Items, items)
+	return &c
+}
+
 // Empty returns a map, a list or a null in the place of n.
 func (n *Node) Empty(kind Kind) *Node { return &Node{Kind: kind, File: n.File, Line: n.Line} }
 

@@ -2,6 +2,8 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +26,14 @@ func (p Part) syntaxError(err error) *Error {
 	return &Error{p.line + line, "is not valid YAML: " + message + p.hint()}
 }
 
+func (p Part) jsonError(err error) *Error {
+	read := bytes.TrimRight(p.Text, " \t\n")
+	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
+		read = p.Text[:syntax.Offset]
+	}
+	return &Error{p.line + 1 + bytes.Count(read, newline), "is not valid JSON: " + err.Error() + p.hint()}
+}
+
 // hint looks for the usual causes of a syntax error, which a parser's words seldom name.
 func (p Part) hint() string {
 	line := p.line
@@ -35,6 +45,10 @@ func (p Part) hint() string {
 			return renderFirst
 		case bytes.HasPrefix(row, []byte("```")):
 			return fmt.Sprintf("; line %d is a Markdown fence", line)
+		case bytes.HasPrefix(row, []byte("%")):
+			return fmt.Sprintf("; line %d is a directive, which oc cannot read", line)
+		case bytes.HasPrefix(row, []byte("\ufeff")):
+			return fmt.Sprintf("; line %d starts with a byte order mark, which oc cannot read there", line)
 		case bytes.HasPrefix(row, []byte("//")):
 			return fmt.Sprintf("; line %d is a // comment, which neither YAML nor JSON has", line)
 		case bytes.Contains(row, []byte("\u00a0")):

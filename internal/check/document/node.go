@@ -3,6 +3,7 @@ package document
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -37,9 +38,8 @@ type Node struct {
 	Fields []Field
 	// Repeats are the keys that were typed more than once.
 	Repeats []Repeat
-
-	// size is about the bytes that the value takes once its aliases are expanded.
-	size int
+	// Size is about the bytes that a parsed value takes once its aliases are expanded.
+	Size int
 }
 
 // Field is an entry of a map.
@@ -65,14 +65,13 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Get returns a field's value, or nil. It may be called on nil.
-func (n *Node) Get(key string) *Node {
-	if n != nil {
-		for _, f := range n.Fields {
-			if f.Key == key {
-				return f.Value
-			}
-		}
+// Get returns the value under a key, or under several in turn, or nil. It may be called on nil.
+func (n *Node) Get(keys ...string) *Node {
+	if n == nil || len(keys) == 0 {
+		return n
+	}
+	if i := slices.IndexFunc(n.Fields, func(f Field) bool { return f.Key == keys[0] }); i >= 0 {
+		return n.Fields[i].Value.Get(keys[1:]...)
 	}
 	return nil
 }
@@ -85,36 +84,16 @@ func (n *Node) Word(key string) string {
 	return ""
 }
 
-// Find follows a path like spec.items[0].name. It returns the value, or nil, and the line of the last step that exists.
-func (n *Node) Find(path string) (value *Node, line int) {
+// Find follows a path like spec.items[0].name. It returns the value, or nil, and the place of the last step that exists.
+func (n *Node) Find(path string) (value *Node, file string, line int) {
 	for line = n.Line; path != ""; {
 		step, rest := n.step(path)
 		if step.Value == nil {
-			return nil, line
+			return nil, n.File, line
 		}
 		n, line, path = step.Value, step.Line, strings.TrimPrefix(rest, ".")
 	}
-	return n, line
-}
-
-// FileOf returns the File of the last step of a path that exists.
-func (n *Node) FileOf(path string) string {
-	for path != "" {
-		step, rest := n.step(path)
-		if step.Value == nil {
-			break
-		}
-		n, path = step.Value, strings.TrimPrefix(rest, ".")
-	}
-	return n.File
-}
-
-// At returns the value under several keys in turn, or nil.
-func (n *Node) At(keys ...string) *Node {
-	for _, key := range keys {
-		n = n.Get(key)
-	}
-	return n
+	return n, n.File, line
 }
 
 // Entries returns a list's items. It may be called on nil.
@@ -124,9 +103,6 @@ func (n *Node) Entries() []*Node {
 	}
 	return n.Items
 }
-
-// Size is about the bytes that a parsed YAML value takes once its aliases are expanded.
-func (n *Node) Size() int { return n.size }
 
 // step takes the longest key that fits, because label keys have dots in them.
 func (n *Node) step(path string) (best Field, rest string) {
@@ -151,7 +127,7 @@ func (n *Node) setFields(fields []Field) {
 	seen := make(map[string]int, len(fields))
 	n.Fields = fields[:0]
 	for _, f := range fields {
-		n.size += len(f.Key) + f.Value.size
+		n.Size += len(f.Key) + f.Value.Size
 		i, repeated := seen[f.Key]
 		if !repeated {
 			seen[f.Key] = len(n.Fields)
@@ -163,12 +139,4 @@ func (n *Node) setFields(fields []Field) {
 		}
 		n.Fields[i] = f
 	}
-}
-
-// number makes whole numbers integers, as oc's trip through JSON does.
-func number(f float64) any {
-	if f >= -(1<<63) && f < 1<<63 && f == float64(int64(f)) {
-		return int64(f)
-	}
-	return f
 }

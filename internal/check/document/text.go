@@ -22,18 +22,15 @@ type Part struct {
 // Split cuts decoded text at its "---" lines, as oc does, so that one broken document does not hide the next.
 func Split(text []byte) iter.Seq[Part] {
 	return func(yield func(Part) bool) {
-		var start, end, startLine, line int
-		directive := false
+		var start, end, startLine, line, parts int
 		for row := range bytes.Lines(text) {
 			marker := bytes.HasPrefix(row, []byte("---")) && (len(row) == 3 || row[3] <= ' ')
-			if marker && !directive && end > start {
+			if marker && end > start && parts < maxEntries {
 				if !(Part{text[start:end], startLine}).yieldItems(yield) {
 					return
 				}
-				start, startLine = end, line
+				start, startLine, parts = end, line, parts+1
 			}
-			// A directive belongs to the document that follows it.
-			directive = row[0] == '%' || directive && !marker
 			end, line = end+len(row), line+1
 		}
 		Part{text[start:], startLine}.yieldItems(yield)
@@ -77,9 +74,11 @@ func (p Part) Parse() ([]*Node, *Error) {
 			"has a control character: if it is an archive, unpack it; if it is text, save it as UTF-8"}
 	}
 	if p.tooLarge() {
-		return nil, &Error{p.line + 1, fmt.Sprintf("is over the limit of %d lines and entries in an object, or items in a List", maxEntries)}
+		return nil, &Error{p.line + 1, fmt.Sprintf("is over the limit of %d lines and entries in an object, or objects in a List or file", maxEntries)}
 	}
 	if !p.looksLikeJSON() {
+		// oc parses each document without its marker, so one may start with a byte order mark, as joined files do.
+		p.Text = bytes.Replace(p.Text, []byte("---\n\ufeff"), []byte("---\n"), 1)
 		return p.parseYAML()
 	}
 	nodes, jsonErr := p.parseJSON()

@@ -12,6 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const maxDepth = 200
+
 // valueCost is the size of an empty value. Aliases could otherwise make millions of them.
 const valueCost = 10
 
@@ -23,7 +25,7 @@ var yaml11Booleans = map[string]bool{
 
 func (p Part) parseYAML() ([]*Node, *Error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(p.Text))
-	r := yamlReader{linesBefore: p.line, maxSize: Allowance(len(p.Text))}
+	r := yamlReader{linesBefore: p.line, maxSize: Allowance(len(p.Text)), anchors: map[*yaml.Node]*Node{}}
 	var nodes []*Node
 	for {
 		var document yaml.Node
@@ -50,7 +52,7 @@ type yamlReader struct {
 }
 
 func (r *yamlReader) value(in *yaml.Node, depth int) (*Node, *Error) {
-	n := &Node{Line: r.linesBefore + in.Line, Block: in.Style&yaml.LiteralStyle != 0, size: valueCost + len(in.Value)}
+	n := &Node{Line: r.linesBefore + in.Line, Block: in.Style&yaml.LiteralStyle != 0, Size: valueCost + len(in.Value)}
 	var err *Error
 	switch {
 	case depth > maxDepth:
@@ -71,12 +73,9 @@ func (r *yamlReader) value(in *yaml.Node, depth int) (*Node, *Error) {
 		return nil, err
 	}
 	if in.Anchor != "" {
-		if r.anchors == nil {
-			r.anchors = map[*yaml.Node]*Node{}
-		}
 		r.anchors[in] = n
 	}
-	return n, r.checkSize(n.Line, n.size)
+	return n, r.checkSize(n.Line, n.Size)
 }
 
 func (r *yamlReader) checkSize(line, size int) *Error {
@@ -86,14 +85,13 @@ func (r *yamlReader) checkSize(line, size int) *Error {
 	return nil
 }
 
-func (r *yamlReader) sequence(n *Node, in *yaml.Node, depth int) *Error {
+func (r *yamlReader) sequence(n *Node, in *yaml.Node, depth int) (err *Error) {
 	n.Kind, n.Items = List, make([]*Node, len(in.Content))
 	for i, item := range in.Content {
-		var err *Error
 		if n.Items[i], err = r.value(item, depth); err != nil {
 			return err
 		}
-		n.size += n.Items[i].size
+		n.Size += n.Items[i].Size
 	}
 	return nil
 }
@@ -110,7 +108,7 @@ func (r *yamlReader) mapping(n *Node, in *yaml.Node, depth int) *Error {
 		if err != nil {
 			return err
 		}
-		size += value.size
+		size += value.Size
 		if err := r.checkSize(line, size); err != nil {
 			return err
 		}
@@ -130,7 +128,7 @@ func (r *yamlReader) mapping(n *Node, in *yaml.Node, depth int) *Error {
 	n.Kind = Map
 	n.setFields(fields)
 	// A merge counts in full, though its keys may coincide: its duplicates are carried along.
-	n.size = max(n.size, size)
+	n.Size = max(n.Size, size)
 	return nil
 }
 
@@ -184,7 +182,11 @@ func scalar(n *Node, in *yaml.Node) *Error {
 		if math.IsInf(v, 0) || math.IsNaN(v) {
 			return &Error{n.Line, "has " + in.Value + ", a number that JSON cannot hold"}
 		}
-		n.Kind, n.Scalar = Number, number(v)
+		n.Kind, n.Scalar = Number, v
+		// oc's trip through JSON makes whole numbers integers.
+		if v >= -(1<<63) && v < 1<<63 && v == float64(int64(v)) {
+			n.Scalar = int64(v)
+		}
 	}
 	return nil
 }

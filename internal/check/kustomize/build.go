@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,12 +29,16 @@ func (b *Builder) build(dir string, all []*folder) Build {
 		}
 		return path
 	}
-	out := Build{Folder: dir, File: shown(top.file), Component: top.safe.Kind == types.ComponentKind, Unwanted: true}
+	out := Build{Folder: dir, File: shown(top.file), Component: top.safe.Kind == types.ComponentKind}
 	disk := &disk{FileSystem: filesys.MakeFsOnDisk(), builder: b, allowance: 1 << 17, texts: map[string][]byte{}, data: map[string]bool{}}
 	for _, f := range all {
+		f.wanted = f.wanted || slices.ContainsFunc(f.inner, func(used *folder) bool { return used.wanted })
+		out.Incomplete = out.Incomplete || !f.wanted && (f.leftOut != nil || f.err != nil || f.lacksFile)
 		for _, note := range f.leftOut {
-			note.File = shown(note.File)
-			out.LeftOut = append(out.LeftOut, note)
+			if f.wanted {
+				note.File = shown(note.File)
+				out.LeftOut = append(out.LeftOut, note)
+			}
 		}
 		for _, path := range f.data {
 			disk.data[path] = true
@@ -41,8 +46,8 @@ func (b *Builder) build(dir string, all []*folder) Build {
 		if f.err != nil {
 			out.Failure = failure(shown(f.file), f.err)
 		}
-		out.Unwanted = out.Unwanted && !f.wanted && f.err == nil
 	}
+	out.Unwanted = !top.wanted
 	if out.Unwanted || out.Failure != nil {
 		return out
 	}
@@ -54,24 +59,14 @@ func (b *Builder) build(dir string, all []*folder) Build {
 	if out.Objects, err = disk.build(top.dir, shown); disk.refusal != nil {
 		out.Failure = failure(shown(disk.refused), disk.refusal)
 	} else if err != nil {
-		out.Failure = &Note{File: out.File, Message: "cannot be built: " + ending(strings.ReplaceAll(err.Error(), top.dir, dir))}
+		out.Failure = &Note{File: out.File, Message: "cannot be built: " + text.Ending(strings.ReplaceAll(err.Error(), top.dir, dir))}
 	}
 	return out
 }
 
-// ending makes one line of kustomize's error, and keeps its end, where the cause is.
-func ending(message string) string {
-	const most = 60
-	words := strings.Fields(message)
-	if len(words) > most {
-		words = append([]string{"..."}, words[len(words)-most:]...)
-	}
-	return text.Clip(strings.Join(words, " "), 2000)
-}
-
 func failure(file string, err error) *Note {
 	if inText := (*document.Error)(nil); errors.As(err, &inText) {
-		return &Note{file, inText.Line, inText.Message}
+		return &Note{File: file, Line: inText.Line, Message: inText.Message}
 	}
 	return &Note{File: file, Message: err.Error()}
 }
@@ -98,6 +93,9 @@ func (d *disk) build(dir string, shown func(string) string) (objects []*document
 			objects, err = nil, fmt.Errorf("kustomize failed: %v", cause)
 		}
 	}()
+	// kustomize writes there about each deprecated field, and has no setting to stop it.
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = nil
 	// Without this, a few "copy" operations fill the memory.
 	jsonpatch.AccumulatedCopySizeLimit = 1 << 20
 	options := krusty.MakeDefaultOptions()

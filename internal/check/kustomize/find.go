@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/machineguard/machineguard/internal/check/document"
 )
@@ -56,8 +57,9 @@ type Build struct {
 	Folder, File string
 	// Objects are those that are Wanted. Each value has the file and line where it was typed.
 	Objects []*document.Node
-	// LeftOut says what the build had to do without.
-	LeftOut []Omission
+	// LeftOut says what the build had to do without, where that may matter. Incomplete is true if anything else is lacking.
+	LeftOut    []Note
+	Incomplete bool
 	// Failure is set if there are no Objects because the build failed.
 	Failure *Note
 	// Component is true if it is meant to be part of another, and Unwanted if there was no reason to build it.
@@ -69,12 +71,7 @@ type Note struct {
 	File    string
 	Line    int
 	Message string
-}
-
-// Omission is a part of a kustomization that is not built.
-type Omission struct {
-	Note
-	// Command is what would build it, when given the folder.
+	// Command, if given the folder, would build what was left out.
 	Command string
 }
 
@@ -84,33 +81,28 @@ type folder struct {
 	typed     *document.Node
 	safe      types.Kustomization
 	err       error
-	leftOut   []Omission
-	// inner are the kustomizations that it uses.
-	inner []*folder
+	leftOut   []Note
+	// inner are the kustomizations that it uses, and isInner is true if one uses it.
+	inner   []*folder
+	isInner bool
 	// data holds the files that it puts into ConfigMaps and Secrets.
 	data, patches []string
-	// wanted is true if a file of its own is Wanted, or is missing and so might have been.
-	wanted bool
+	// wanted is true if a file of its own is Wanted, or if one that cannot be read is named as if it were.
+	wanted, lacksFile bool
 }
 
 // BuildTops builds the top ones among some kustomization files.
 func (b *Builder) BuildTops(files []string) []Build {
 	b.folders, b.used = map[string]*folder{}, map[string]bool{}
-	inner := map[*folder]bool{}
 	for _, file := range files {
 		b.folder(document.RealPath(filepath.Dir(file)))
-	}
-	for _, f := range b.folders {
-		for _, used := range f.inner {
-			inner[used] = true
-		}
 	}
 	var builds []Build
 	reached := map[*folder]bool{}
 	// The second round finds those that use only each other, so that kustomize reports the cycle.
 	for _, cyclic := range []bool{false, true} {
 		for _, file := range files {
-			if f := b.folder(document.RealPath(filepath.Dir(file))); !reached[f] && inner[f] == cyclic {
+			if f := b.folder(document.RealPath(filepath.Dir(file))); !reached[f] && f.isInner == cyclic {
 				all := f.closure(nil, map[*folder]bool{})
 				for _, used := range all {
 					reached[used] = true
@@ -176,11 +168,12 @@ func (b *Builder) load(f *folder) error {
 	}
 	b.use(f, f.file)
 	f.typed = nodes[0]
-	if err := f.safe.Unmarshal(text); err != nil {
-		return err
+	if err = f.safe.Unmarshal(text); err != nil {
+		// What can be read of it tells whether it is wanted.
+		_ = yaml.Unmarshal(text, &f.safe)
 	}
 	f.safe.FixKustomization()
-	return b.makeLocal(f)
+	return cmp.Or(err, b.makeLocal(f))
 }
 
 func (b *Builder) use(f *folder, file string) {

@@ -21,6 +21,8 @@ var (
 	remote = regexp.MustCompile(`(?i)^(git::|https?:|[a-z]+://|[a-z][a-z0-9-]*@|github\.com[/:])`)
 	// remoteInJSON matches a string, or a generator's key=path, that kustomize would download.
 	remoteInJSON = regexp.MustCompile(`(?i)([^\\]"|=)https?:`)
+	// suggestive matches the name of something that cannot be read, and that may hold Machines or health checks.
+	suggestive = regexp.MustCompile(`(?i)machine-?(set|api)|health-?check|\bmhcs?\b`)
 )
 
 // makeLocal takes out of a kustomization whatever needs the network, Helm or a plugin, and notes the files it names.
@@ -115,9 +117,10 @@ func (b *Builder) resource(f *folder, path *string) bool {
 	}
 	switch info, err := os.Stat(f.join(*path)); {
 	case err != nil:
-		f.wanted = true
+		f.wanted, f.lacksFile = f.wanted || suggestive.MatchString(*path), true
 	case info.IsDir():
-		f.inner = append(f.inner, b.folder(document.RealPath(f.join(*path))))
+		used := b.folder(document.RealPath(f.join(*path)))
+		f.inner, used.isInner = append(f.inner, used), true
 	default:
 		b.use(f, f.join(*path))
 	}
@@ -149,7 +152,6 @@ func (b *Builder) plugin(f *folder, entry *string) bool {
 	}
 	// kustomize takes it for inline text if it can, which needs a colon.
 	if !strings.Contains(*entry, ":") {
-		b.use(f, f.join(*entry))
 		// A folder has no text, and so is left out.
 		config, _ = read(f.join(*entry))
 	}
@@ -157,7 +159,7 @@ func (b *Builder) plugin(f *folder, entry *string) bool {
 		f.leaveOut(name, "is not a file of built-in plugins that read only local files, and is not run", "kustomize build --enable-alpha-plugins")
 		return false
 	}
-	return true
+	return b.file(f, entry)
 }
 
 func builtIn(config []byte) bool {
@@ -201,8 +203,9 @@ func hasAliases(text string) bool { return strings.Contains(text, "&") && string
 
 func (f *folder) leaveOut(name, why, command string) {
 	const enough = 20
+	f.wanted = f.wanted || suggestive.MatchString(name)
 	if len(f.leftOut) < enough {
-		f.leftOut = append(f.leftOut, Omission{Note{f.file, lineOf(f.typed, name), text.Quote(name) + " " + why}, command})
+		f.leftOut = append(f.leftOut, Note{f.file, lineOf(f.typed, name), text.Quote(name) + " " + why, command})
 	}
 }
 

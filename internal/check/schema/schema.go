@@ -109,7 +109,7 @@ func (r *Result) add(p Problem) {
 
 func (r *Result) refuse(field, message string) {
 	if len(r.Problems) < maxProblems || !r.invalid {
-		_, line := r.root.Find(field)
+		_, _, line := r.root.Find(field)
 		r.add(Problem{Line: line, Field: field, Message: message})
 	}
 }

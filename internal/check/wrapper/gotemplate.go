@@ -53,7 +53,7 @@ func ParseString(s *document.Node, templated bool, budget *Budget) Parsed {
 			r.err = fmt.Errorf("has text that, at line %d, %s", p.source(err.Line), err.Message)
 		}
 		for _, n := range nodes {
-			if !budget.Spend(n.Size()) {
+			if !budget.Spend(n.Size) {
 				return Parsed{Err: ErrBudget}
 			}
 			if n = n.Moved(s.File, p.source); r.conditional {

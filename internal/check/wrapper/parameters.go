@@ -31,12 +31,12 @@ func (o *Opened) template(n *document.Node, c Context) {
 		})
 	}
 	for _, object := range n.Get("objects").Entries() {
-		o.markRead(object)
+		o.Read[object] = true
 		// oc process drops a namespace that is not a parameter.
 		if meta := object.Get("metadata"); meta.Get("namespace") != nil && !strings.Contains(meta.Word("namespace"), "${") {
 			object = object.With("metadata", meta.With("namespace", nil))
 		}
-		if !o.budget.Spend(object.Size()) {
+		if !o.budget.Spend(object.Size) {
 			return
 		}
 		o.add(c, object.Rewrite(func(n *document.Node) {

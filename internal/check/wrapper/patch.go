@@ -23,11 +23,16 @@ type Patch struct {
 	Creates bool
 
 	body *document.Node
+	// adds is true for ACM's musthave, under which a list keeps the entries that it had.
+	adds bool
 }
+
+// MergePatch returns the patch that sets an object's fields.
+func MergePatch(body *document.Node) *Patch { return &Patch{body: body} }
 
 // Unseen returns an object of which no more is known than its name.
 func Unseen(target *document.Node) *document.Node {
-	meta := unseenMap(target).With("name", target.At("metadata", "name")).With("namespace", target.At("metadata", "namespace"))
+	meta := unseenMap(target).With("name", target.Get("metadata", "name")).With("namespace", target.Get("metadata", "namespace"))
 	return unseenMap(target).With("apiVersion", target.Get("apiVersion")).With("kind", target.Get("kind")).With("metadata", meta)
 }
 
@@ -40,7 +45,7 @@ func (p *Patch) Apply(object *document.Node, c Context) (*document.Node, error) 
 	body := c.MarkExpressions(p.body)
 	switch {
 	case body.Kind == document.Map:
-		return merge(object, body), nil
+		return p.merge(object, body), nil
 	case IsUnknown(body.Text):
 		return Unseen(object), nil
 	case body.Kind != document.List:
@@ -70,7 +75,10 @@ func (p *Patch) Apply(object *document.Node, c Context) (*document.Node, error) 
 	return object, nil
 }
 
-func merge(into, patch *document.Node) *document.Node {
+func (p *Patch) merge(into, patch *document.Node) *document.Node {
+	if p.adds && patch.Kind == document.List {
+		return withKept(patch, into)
+	}
 	if patch.Kind != document.Map {
 		return patch
 	}
@@ -90,7 +98,7 @@ func merge(into, patch *document.Node) *document.Node {
 			current = unseenMap(f.Value)
 		}
 		// Where other keys are unknown, the null stays to say that this one is gone.
-		if f.Value = merge(current, f.Value); f.Value.Kind != document.Null || open {
+		if f.Value = p.merge(current, f.Value); f.Value.Kind != document.Null || open {
 			out.Fields = append(out.Fields, f)
 		}
 	}
@@ -100,6 +108,16 @@ func merge(into, patch *document.Node) *document.Node {
 		}
 	}
 	return &out
+}
+
+// withKept adds the old entries that a list lacks. ACM also merges entries of one name, but none that we judge has a name.
+func withKept(list, old *document.Node) *document.Node {
+	if old.Get(Unknown) != nil {
+		return list.Plus(list.Saying(Unknown))
+	}
+	return list.Plus(slices.DeleteFunc(slices.Clone(old.Entries()), func(entry *document.Node) bool {
+		return slices.ContainsFunc(list.Items, func(item *document.Node) bool { return document.Equal(item, entry) })
+	})...)
 }
 
 var unescapeStep = strings.NewReplacer("~1", "/", "~0", "~")
@@ -127,8 +145,7 @@ func (e edit) put(n *document.Node, steps []string) *document.Node {
 	switch {
 	case unseen && err == nil:
 		// An entry's place among unknown ones does not matter.
-		list := e.at.Empty(document.List)
-		list.Items = append(slices.Clone(n.Items), e.at.Saying(Unknown))
+		list := e.at.Empty(document.List).Plus(n.Items...).Plus(e.at.Saying(Unknown))
 		if entry := e.put(e.at.Saying(Unknown), steps[1:]); entry != nil {
 			list.Items = append(list.Items, entry)
 		}

@@ -61,8 +61,8 @@ func (b *Budget) Spend(bytes int) bool {
 }
 
 // Open finds no contents in an object that is not a wrapper. It goes by the kind and the fields, whatever the API version.
-func Open(n *document.Node, kind string, c Context, budget *Budget) Opened {
-	o := Opened{budget: budget}
+func Open(n *document.Node, kind, file string, c Context, budget *Budget) Opened {
+	o := Opened{Read: map[*document.Node]bool{}, budget: budget}
 	spec, meta := n.Get("spec"), n.Get("metadata")
 	name := kind + " " + meta.Word("namespace") + "/" + meta.Word("name")
 	switch kind {
@@ -76,12 +76,26 @@ func Open(n *document.Node, kind string, c Context, budget *Budget) Opened {
 		if !c.inPolicy {
 			c = c.within(name)
 		}
-		o.configurationPolicy(n, c)
+		const disable = "policy.open-cluster-management.io/disable-templates"
+		disabled, _ := strconv.ParseBool(meta.Get("annotations").Word(disable))
+		c.Templated = c.Templated || !disabled
+		o.configurationPolicy(spec, c)
+	case "":
+		// A PolicyGenerator's manifest may be a ConfigurationPolicy's spec alone, with nothing to say where it goes.
+		c.Templated = true
+		o.configurationPolicy(n, c.within("manifest in "+file))
+	case "PolicyGenerator":
+		// Its manifests are files like any others.
+		for _, policy := range n.Get("policies").Entries() {
+			for _, manifest := range policy.Get("manifests").Entries() {
+				o.generatorPatches(manifest, c.within(fmt.Sprint(file, manifest.Line)))
+			}
+		}
 	case "ManifestWork":
 		// Its namespace is the name of its cluster.
-		o.add(c.within("cluster "+meta.Word("namespace")), spec.At("workload", "manifests").Entries()...)
+		o.add(c.within("cluster "+meta.Word("namespace")), spec.Get("workload", "manifests").Entries()...)
 	case "ManifestWorkReplicaSet":
-		o.add(c.within(name), spec.At("manifestWorkTemplate", "workload", "manifests").Entries()...)
+		o.add(c.within(name), spec.Get("manifestWorkTemplate", "workload", "manifests").Entries()...)
 	case "SyncSet":
 		o.syncSet(spec, c.within("clusters "+meta.Word("namespace")+words(spec.Get("clusterDeploymentRefs"))))
 	case "SelectorSyncSet":
@@ -116,26 +130,16 @@ func words(n *document.Node) string {
 	return "(" + n.Text + strings.Join(all, "") + ")"
 }
 
-func (o *Opened) markRead(n *document.Node) {
-	if o.Read == nil {
-		o.Read = map[*document.Node]bool{}
-	}
-	o.Read[n] = true
-}
-
 func (o *Opened) add(c Context, objects ...*document.Node) {
 	for _, n := range objects {
 		if n != nil {
-			o.markRead(n)
+			o.Read[n] = true
 			o.Contents = append(o.Contents, Content{Context: c, Node: n})
 		}
 	}
 }
 
-func (o *Opened) configurationPolicy(n *document.Node, c Context) {
-	spec := n.Get("spec")
-	disabled, _ := strconv.ParseBool(n.At("metadata", "annotations").Word("policy.open-cluster-management.io/disable-templates"))
-	c.Templated = c.Templated || !disabled
+func (o *Opened) configurationPolicy(spec *document.Node, c Context) {
 	// A Policy's action overrides those of its templates, and the default is only to inform.
 	action := cmp.Or(c.action, spec.Word("remediationAction"), "inform")
 	enforced := !strings.EqualFold(action, "inform")
@@ -147,7 +151,7 @@ func (o *Opened) configurationPolicy(n *document.Node, c Context) {
 	if raw == nil || raw.Kind != document.String {
 		return
 	}
-	o.markRead(raw)
+	o.Read[raw] = true
 	text := ParseString(raw, c.Templated, o.budget)
 	if text.Err != nil {
 		o.Contents = append(o.Contents, Content{Context: c, Node: raw, Err: text.Err})
@@ -175,24 +179,39 @@ func (o *Opened) objectTemplate(entry *document.Node, c Context, enforced bool) 
 	if n == nil {
 		return
 	}
-	o.markRead(n)
+	o.Read[n] = true
 	content := Content{Context: c, Node: n}
 	switch compliance := strings.ToLower(entry.Word("complianceType")); {
 	case compliance == "mustnothave":
 		content.Removed = true
 	case compliance == "musthave" && Partial(n):
-		content.Patch = &Patch{body: n, Creates: enforced && n.Word("kind") == "MachineHealthCheck" && n.Get("metadata").Word("name") != ""}
+		content.Patch = &Patch{body: n, adds: true}
+		content.Patch.Creates = enforced && n.Word("kind") == "MachineHealthCheck" && n.Get("metadata").Word("name") != ""
 	}
 	o.Contents = append(o.Contents, content)
+}
+
+// generatorPatches knows a health check's patch by its fields, since one whose manifest has one object need not name it.
+func (o *Opened) generatorPatches(manifest *document.Node, c Context) {
+	c.Templated = true
+	for _, patch := range manifest.Get("patches").Entries() {
+		target := patch.With("apiVersion", cmp.Or(patch.Get("apiVersion"), patch.Saying(Unknown)))
+		sets := func(key string) bool { return patch.Get("spec", key) != nil }
+		if slices.ContainsFunc([]string{"maxUnhealthy", "unhealthyConditions", "nodeStartupTimeout", "selector"}, sets) {
+			target = target.With("kind", cmp.Or(patch.Get("kind"), patch.Saying("MachineHealthCheck")))
+		}
+		o.Read[patch] = true
+		o.Contents = append(o.Contents, Content{Context: c, Node: target, Patch: MergePatch(patch)})
+	}
 }
 
 // Partial reports whether an object lacks what any whole one has, and so is meant for one that exists.
 func Partial(n *document.Node) bool {
 	switch n.Word("kind") {
 	case "MachineHealthCheck", "MachineSet":
-		return n.At("spec", "selector") == nil || n.Get("metadata").Word("name") == ""
+		return n.Get("spec", "selector") == nil || n.Get("metadata").Word("name") == ""
 	case "Machine":
-		return n.At("spec", "providerSpec") == nil
+		return n.Get("spec", "providerSpec") == nil
 	}
 	return false
 }
@@ -206,7 +225,7 @@ func (o *Opened) syncSet(spec *document.Node, c Context) {
 	o.add(templated("enableResourceTemplates"), spec.Get("resources").Entries()...)
 	c = templated("enablePatchTemplates")
 	for _, entry := range spec.Get("patches").Entries() {
-		o.markRead(entry)
+		o.Read[entry] = true
 		meta := entry.Empty(document.Map).With("name", entry.Get("name")).With("namespace", entry.Get("namespace"))
 		target := entry.Empty(document.Map).With("apiVersion", entry.Get("apiVersion")).With("kind", entry.Get("kind")).With("metadata", meta)
 		text := Parsed{Err: errors.New("has no patch, which must be a string")}

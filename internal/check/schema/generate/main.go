@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -27,7 +26,7 @@ func main() {
 
 // schemas returns them by kind, given the checkout's root.
 func schemas(root string) ([]byte, error) {
-	module, err := exec.CommandContext(context.Background(), "go", "list", "-f", "{{.Dir}}", "github.com/openshift/api/machine/v1beta1").Output()
+	module, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/openshift/api/machine/v1beta1").Output()
 	if err != nil {
 		return nil, fmt.Errorf("finding the Machine API's module: %w", err)
 	}
