@@ -44,8 +44,9 @@ func UnusedEntries(f *Fleet, entries []PoolEntry) (found []Finding) {
 		case matched[i]:
 			why = "governs nothing, because an earlier entry matches all that it does; move it up"
 		}
+		field, message := fmt.Sprintf("spec.pools[%d].selector", i), "the entry "+e.Name+" "+why
 		found = append(found, Finding{Outcome: Warned, Finding: v1alpha1.Finding{
-			Rule: UnusedPoolEntry, Action: warn, Field: fmt.Sprintf("spec.pools[%d].selector", i), Message: "the entry " + e.Name + " " + why}})
+			Rule: UnusedPoolEntry, Action: warn, Field: field, Message: message}})
 	}
 	return found
 }

@@ -162,8 +162,9 @@ var cases = map[string]checkCase{
 	"a misspelt limit":   {retyped("maxUnhealthy", "maxUnhealty"), 1, []string{"did you mean maxUnhealthy?", "the default when omitted"}},
 	"a misspelt timeout": {safe + "  nodeStartupTimout: 20m\n", 0, []string{"<stdin>:10: warning", "did you mean nodeStartupTimeout?"}},
 
-	"a typed default":      {limit("100%"), 1, []string{`"100%" is above`, "!omitted"}},
-	"a typed startup":      {join(safe+"  nodeStartupTimeout: 10m\n", guardPolicy("minNodeStartupTimeout: 20m")), 1, []string{`"10m" is under`}},
+	"a typed default": {limit("100%"), 1, []string{`"100%" is above`, "!omitted"}},
+	"a typed startup": {join(safe+"  nodeStartupTimeout: 10m\n", guardPolicy("minNodeStartupTimeout: 20m")),
+		1, []string{`"10m" is under`}},
 	"an unused entry":      {join(withPools("a", "b"), pair), 0, []string{"<stdin>:7: warning", "e1 matches no Machine", "1 warning"}},
 	"a hidden entry":       {join(withPools("a", "a"), pair), 0, []string{"e1 governs nothing", "(unused-pool-entry)", "1 warning"}},
 	"entries and no fleet": {withPools("b"), 0, []string{"0 warnings"}},

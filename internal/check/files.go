@@ -24,16 +24,15 @@ func listFiles(in Input, report *Report) []document.File {
 	return files
 }
 
-// searchOther warns of a health check in a file that is not parsed: a template, a script, or YAML under another name.
+// searchOther warns of a health check in the first MiB of a file that is not parsed: a template, a script, or YAML under another name.
 func searchOther(f document.File, report *Report) {
-	const searched = 1 << 20
 	var head []byte
 	// Prose and logs only quote health checks.
 	if !slices.Contains([]string{".md", ".adoc", ".rst", ".html", ".log"}, strings.ToLower(filepath.Ext(f.Path))) {
-		head, _ = f.Head(searched)
+		head, _ = f.Head(1 << 20)
 	}
-	if at := findCheck(string(head)); at >= 0 {
-		report.passOver(Result{File: f.Path, Line: 1 + bytes.Count(head[:at], []byte("\n")), Kind: kindHealthCheck},
+	if at := findCheck(string(head)); at != nil {
+		report.passOver(Result{File: f.Path, Line: 1 + bytes.Count(head[:at[0]], []byte("\n")), Kind: kindHealthCheck},
 			"is in a file not named *.yaml, *.yml or *.json, and is not judged; name the file, or check what it renders")
 	} else {
 		report.skip("file not named *.yaml, *.yml or *.json", f.Path)

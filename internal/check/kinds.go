@@ -55,14 +55,13 @@ func (p *piece) take(c wrapper.Content, implied identity) {
 	known := slices.IndexFunc(ours, func(x identity) bool {
 		return x == id || x.kind == id.kind && c.Wrapped() && wrapper.IsUnknown(id.apiVersion)
 	})
-	stray := p.stray && !c.Wrapped()
+	if known >= 0 && p.stray && !c.Wrapped() && wrapper.Partial(n) {
+		// It may be a PolicyGenerator's manifest, or a patch that something else applies.
+		c.Context, c.Patch = wrapper.Context{Audience: "patch " + p.file, Templated: p.template}, wrapper.MergePatch(n)
+	}
 	if known >= 0 && p.template && !c.Wrapped() {
 		// Something will render it, as ACM's PolicyGenerator does its manifests.
 		c.Context = wrapper.Context{Audience: "template", Templated: true}
-	}
-	if known >= 0 && stray && wrapper.Partial(n) {
-		// It may be a PolicyGenerator's manifest, or a patch that something else applies.
-		c.Audience, c.Patch = "patch "+p.file, wrapper.MergePatch(n)
 	}
 	switch items := n.Get("items"); {
 	case c.Removed:

@@ -58,23 +58,21 @@ type search struct {
 // checkInText matches a health check in YAML, JSON, Jsonnet or Terraform, and a command that patches one.
 var checkInText = regexp.MustCompile(`kind\\?["']? *[:=] *\\?["']?MachineHealthCheck\b|(?i:patch +machinehealthcheck)`)
 
-// findCheck returns the offset of a health check in text that is not parsed, or -1.
-func findCheck(text string) int {
+// findCheck returns the start and end of a health check's mark in text that is not parsed, or nil.
+func findCheck(text string) []int {
 	// The plain searches are much faster than the pattern.
-	if strings.Contains(text, "spec") && mentionsOurs([]byte(text)) && !strings.Contains(text, "cluster.x-k8s.io/v") {
-		if found := checkInText.FindStringIndex(text); found != nil {
-			return found[0]
-		}
+	if !strings.Contains(text, "spec") || !mentionsOurs([]byte(text)) || strings.Contains(text, "cluster.x-k8s.io/v") {
+		return nil
 	}
-	return -1
+	return checkInText.FindStringIndex(text)
 }
 
 func (s search) look(n *document.Node) {
 	switch {
 	case s.read[n]:
-	case isHealthCheck(n) || n.Get("patch") != nil && n.Get("target").Word("kind") == kindHealthCheck:
+	case isHealthCheck(n) || patchesHealthCheck(n):
 		s.passOver(n, kindHealthCheck, "is inside a "+s.what+", and is not judged; check what that renders")
-	case findCheck(n.Text) >= 0:
+	case findCheck(n.Text) != nil:
 		s.passOver(n, kindHealthCheck, "is text inside a "+s.what+", and is not judged; check what that renders")
 	default:
 		for _, item := range n.Items {
@@ -104,6 +102,12 @@ func isHealthCheck(n *document.Node) bool {
 	return n.Word("kind") == kindHealthCheck && !strings.Contains(n.Word("apiVersion")+n.Word("api_version"), "cluster.x-k8s.io") &&
 		slices.ContainsFunc([]string{"metadata", "spec", "data", "definition", "resource_definition", "inline", "src", "template", "patch"},
 			func(key string) bool { return n.Get(key) != nil })
+}
+
+// patchesHealthCheck knows a patch by its target, as Flux and Argo CD give it, or by the field that matters most.
+func patchesHealthCheck(n *document.Node) bool {
+	return n.Get("patch") != nil && n.Get("target").Word("kind") == kindHealthCheck ||
+		n.Get("kind") == nil && n.Get("spec", "maxUnhealthy") != nil
 }
 
 func (p *piece) skipRemoved(n *document.Node, id identity) {

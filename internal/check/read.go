@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/machineguard/machineguard/internal/check/document"
 	"github.com/machineguard/machineguard/internal/check/kustomize"
@@ -32,8 +31,15 @@ type piece struct {
 
 // readFiles parses on every core, and returns the objects in the order of the input.
 func readFiles(files []document.File, in Input, report *Report) []*object {
-	var parsers errgroup.Group
-	parsers.SetLimit(2 * runtime.GOMAXPROCS(0))
+	queue := make(chan func(), 64)
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for work := range queue {
+				work()
+			}
+		})
+	}
 	var pieces []*piece
 	chartHasOurs := map[string]bool{}
 	for _, f := range files {
@@ -55,14 +61,12 @@ func readFiles(files []document.File, in Input, report *Report) []*object {
 			for part := range document.Split(data) {
 				p := &piece{file: f.Path, namespace: in.Namespace, named: f.Named, stray: stray}
 				pieces = append(pieces, p)
-				parsers.Go(func() error {
-					p.parse(part)
-					return nil
-				})
+				queue <- func() { p.parse(part) }
 			}
 		}
 	}
-	_ = parsers.Wait() // Each piece keeps its own errors.
+	close(queue)
+	workers.Wait()
 	for _, chart := range slices.Sorted(maps.Keys(chartHasOurs)) {
 		if chartHasOurs[chart] {
 			report.passOver(Result{File: filepath.Join(chart, "Chart.yaml"), Line: 1, Kind: "Helm chart", Name: chart},
@@ -129,9 +133,6 @@ func readKustomizations(files []document.File, namespace string, report *Report)
 				paths = append(paths, beside)
 			}
 		}
-	}
-	if len(paths) == 0 {
-		return nil, files
 	}
 	for _, build := range builder.BuildTops(paths) {
 		for _, o := range build.LeftOut {

@@ -158,7 +158,7 @@ func TestUnrelatedFoldersAreOnlyCounted(t *testing.T) {
 	for name, unrelated := range map[string]map[string]string{
 		"a remote base":   {"x/kustomization.yaml": "resources: ['https://example.invalid/web']\n"},
 		"a chart":         {"x/kustomization.yaml": "helmCharts: [{name: web}]\n"},
-		"a generator":     {"x/kustomization.yaml": "generators: [g.yaml]\n", "x/g.yaml": "apiVersion: a/v1\nkind: Secrets\nmetadata: {name: g}\n"},
+		"a generator":     {"x/kustomization.yaml": "generators: [g.yaml]\n", "x/g.yaml": "apiVersion: a/v1\nkind: Secrets\n"},
 		"a missing file":  {"x/kustomization.yaml": "resources: [gone.yaml]\n"},
 		"an old field":    {"x/kustomization.yaml": "patches: [p.yaml]\n"},
 		"broken YAML":     {"x/kustomization.yaml": "resources: [\n"},
@@ -197,6 +197,7 @@ func TestNoCheckIsPassedOverInSilence(t *testing.T) {
 		"widen.sh":   {"set -e\noc patch machinehealthcheck h -p '{\"spec\": {}}'\n", "2"},
 		"task.yml":   {"- k8s:\n    kind: MachineHealthCheck\n    resource_definition: {spec: {}}\n", "2"},
 		"source.yml": {"- k8s:\n    kind: MachineHealthCheck\n    src: '{{ file }}'\n", "2"},
+		"ztp.yaml":   {"kind: PolicyGenTemplate\nsourceFiles:\n- spec: {maxUnhealthy: 100%}\n", "3"},
 		"flux.yaml":  {flux, "4"},
 	} {
 		t.Run(file, func(t *testing.T) {
@@ -204,7 +205,7 @@ func TestNoCheckIsPassedOverInSilence(t *testing.T) {
 				file: c.content, "README.md": tight, "query.yml": "- k8s_info: {kind: MachineHealthCheck, name: h}\n",
 				"capi.yaml.tmpl": retyped("machine.openshift.io", "cluster.x-k8s.io"),
 			})
-			expect(t, paths("."), 2, file+":"+c.line+": warning: MachineHealthCheck", "not judged", "1 warning", "!has no MachineHealthCheck")
+			expect(t, paths("."), 2, file+":"+c.line+": warning: MachineHealthCheck", "not judged", "1 warning", "!input has no")
 		})
 	}
 }

@@ -132,7 +132,7 @@ func TestAnyKindIsFoundUnderAnyName(t *testing.T) {
 	d := read(t, folder(t, map[string]string{
 		"oc_get_nodes": "# saved by hand\r\n" + strings.ReplaceAll(node, "\n", "\r\n"),
 		"hosts.txt":    "\ufeff[" + host + "]",
-		"misc.out":     "apiVersion: v1\nitems:\n- {apiVersion: remediation.medik8s.io/v1alpha1, kind: NodeHealthCheck, metadata: {name: c}}\nkind: List\n",
+		"misc.out":     "apiVersion: remediation.medik8s.io/v1alpha1\nitems:\n- metadata: {name: c}\nkind: NodeHealthCheckList\n",
 	}))
 	expectNames(t, d, "v1", "Node", []string{"a"})
 	expectNames(t, d, "metal3.io/v1alpha1", "BareMetalHost", []string{"h"})

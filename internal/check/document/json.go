@@ -12,7 +12,7 @@ import (
 )
 
 // jsonEscape matches the escapes that YAML lacks, and a backslash's own so that it is not taken for the start of one.
-var jsonEscape = regexp.MustCompile(`\\[\\/]|(\\u[[:xdigit:]]{4})+`)
+var jsonEscape = regexp.MustCompile(`\\([\\/]|u....(\\u....)*)`)
 
 // parseJSON hands each value to the YAML parser, which would refuse one that follows another, and some characters.
 func (p Part) parseJSON() (nodes []*Node, _ *Error) {

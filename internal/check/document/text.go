@@ -45,8 +45,7 @@ func Allowance(size int) int { return 1<<10 + min(100*size, 1<<20+20*size) }
 const TooManyAliases = "has aliases that expand to over 20 times its size"
 
 // ParseAll returns the documents of decoded text, or its first error.
-func ParseAll(text []byte) ([]*Node, *Error) {
-	var all []*Node
+func ParseAll(text []byte) (all []*Node, _ *Error) {
 	for part := range Split(text) {
 		nodes, err := part.Parse()
 		if err != nil {
@@ -74,7 +73,7 @@ func (p Part) Parse() ([]*Node, *Error) {
 			"has a control character: if it is an archive, unpack it; if it is text, save it as UTF-8"}
 	}
 	if p.tooLarge() {
-		return nil, &Error{p.line + 1, fmt.Sprintf("is over the limit of %d lines and entries in an object, or objects in a List or file", maxEntries)}
+		return nil, &Error{p.line + 1, fmt.Sprintf("is over the limit of %d lines and entries per object, or objects per file", maxEntries)}
 	}
 	if !p.looksLikeJSON() {
 		// oc parses each document without its marker, so one may start with a byte order mark, as joined files do.

@@ -24,8 +24,9 @@ import (
 func (b *Builder) build(dir string, all []*folder) Build {
 	top := all[len(all)-1]
 	shown := func(path string) string {
-		if relative, err := filepath.Rel(top.dir, path); err == nil && document.RealPath(filepath.Join(dir, relative)) == document.RealPath(path) {
-			return filepath.Join(dir, relative)
+		relative, err := filepath.Rel(top.dir, path)
+		if spelt := filepath.Join(dir, relative); err == nil && document.RealPath(spelt) == document.RealPath(path) {
+			return spelt
 		}
 		return path
 	}

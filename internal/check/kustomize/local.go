@@ -71,8 +71,7 @@ func (b *Builder) makeLocal(f *folder) error {
 }
 
 // keep lets the test change the entries that it keeps.
-func keep[T any](list []T, test func(*T) bool) []T {
-	var kept []T
+func keep[T any](list []T, test func(*T) bool) (kept []T) {
 	for _, entry := range list {
 		if test(&entry) {
 			kept = append(kept, entry)
