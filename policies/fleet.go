@@ -82,7 +82,7 @@ func NewFleet(pools []Pool, checks []*HealthCheck) *Fleet {
 // WithNodeHealthChecks returns the fleet of a cluster that also has these medik8s NodeHealthChecks.
 func (f *Fleet) WithNodeHealthChecks(names ...string) *Fleet {
 	with := *f
-	with.nodeChecks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.nodeChecks, names))))
+	with.nodeChecks = names
 	return &with
 }
 

@@ -28,11 +28,11 @@ type Request struct {
 	Old  *HealthCheck
 	User string
 	// Typed has the fields that the author is known to have given, which no finding then calls a default.
-	Typed TypedFields
+	Typed typedFields
 }
 
-// TypedFields are the fields that the API server would fill in if they were left out.
-type TypedFields struct{ MaxUnhealthy, NodeStartupTimeout bool }
+// typedFields are the fields that the API server would fill in if they were left out.
+type typedFields struct{ MaxUnhealthy, NodeStartupTimeout bool }
 
 // Outcome is what came of a finding.
 type Outcome string

@@ -61,7 +61,7 @@ type subject struct {
 	policy Policy
 	// stored is true in a scan, whose reader sees the object with its defaults filled in.
 	stored bool
-	typed  TypedFields
+	typed  typedFields
 }
 
 func newSubject(h *HealthCheck, groups selected, f *Fleet, p Policy) *subject {

@@ -101,9 +101,11 @@ func (c *Cluster) judge(live *fleet.Fleet, report *Report) {
 		for _, found := range o.malformed {
 			result.addJudged(found, admit.MalformedOutcome(policy, ""))
 		}
-		if len(o.entries) > 0 && c.known() && !c.unlabelled && !o.hidden.selector {
-			for _, unused := range policies.UnusedEntries(rules, o.entries) {
-				result.addRule(o.at(o.node, unused.Field), unused)
+		if o.policy != nil && o.policy == c.Fleet.Policy() && c.known() && !c.unlabelled && !o.hidden.selector {
+			for _, found := range admit.StrayFindings(c.Fleet) {
+				if found.Rule == admit.RuleUnusedPool {
+					result.addRule(o.at(o.node, found.Field), policies.Finding{Finding: found.Finding, Outcome: policies.Warned})
+				}
 			}
 		}
 		// Without the cluster, nothing says that a set's size changes.
@@ -136,9 +138,13 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 	rules, policy := admit.Rules(c.Fleet)
 	if o.hidden.selector {
 		// Nothing says which Machines it selects, but a role that it names.
-		rules = policies.NewFleet(nil, nil)
+		bare := fleet.New()
+		for nodeCheck := range c.Fleet.NodeChecks.All() {
+			bare.NodeChecks.Put(nodeCheck)
+		}
+		rules, _ = admit.Rules(bare)
 	}
-	verdict := policies.Review(request, rules.WithNodeHealthChecks(c.NodeChecks...), policy)
+	verdict := policies.Review(request, rules, policy)
 	for _, found := range verdict.Findings {
 		if c.canTell(o, found.Rule) {
 			result.addRule(o.at(o.node, found.Field), found)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -92,7 +93,7 @@ func TestSARIFOutput(t *testing.T) {
 }
 
 func TestEverySARIFRuleLinksToASectionOfTheManual(t *testing.T) {
-	for _, id := range append(policies.RuleIDs(), idUnreadable, idInvalid, idWarning, policies.UnusedPoolEntry, "malformed-annotation") {
+	for _, id := range append(policies.RuleIDs(), idUnreadable, idInvalid, idWarning, admit.RuleUnusedPool, admit.RuleMalformedAnnotation) {
 		rule := describeRule(id)
 		page, section, _ := strings.Cut(path.Base(rule.HelpURI), "#")
 		content, err := os.ReadFile("../../docs/" + page)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machineguard/machineguard/internal/fleet"
 )
@@ -25,8 +26,6 @@ type Cluster struct {
 	Fleet *fleet.Fleet
 	// Pools has the MachineSets, by name.
 	Pools map[string]Pool
-	// NodeChecks names the medik8s NodeHealthChecks in the files.
-	NodeChecks []string
 
 	// objects are the group's, with each patch replaced by what it makes.
 	objects []*object
@@ -157,8 +156,8 @@ func (c *Cluster) put(o *object) {
 		c.Policy = "the GuardPolicy in " + o.File
 	case o.set != nil:
 		c.putSet(o)
-	case o.Kind == kindNodeCheck:
-		c.NodeChecks = append(c.NodeChecks, o.id)
+	case o.Kind == kindNodeCheck && c.Fleet.NodeChecks.Get(o.id) == nil:
+		c.Fleet.NodeChecks.Put(&fleet.NodeCheck{Meta: fleet.Meta{Name: o.id}, Selector: labels.Nothing()})
 	}
 }
 

@@ -37,8 +37,6 @@ type object struct {
 	json []byte
 	// malformed holds the findings on a set's template, until the policy is known that gives them their outcome.
 	malformed []Finding
-	// entries are a policy's pools.
-	entries []policies.PoolEntry
 	// replicas is where a set gives its size.
 	replicas Finding
 }
@@ -148,9 +146,6 @@ func (o *object) extract(data []byte, n *document.Node) error {
 		policy.ResourceVersion, policy.UID = "", ""
 		o.policy, o.json = fleet.NewPolicy(&policy), data
 		o.node = n
-		for _, pool := range config.Resolve(policy.Spec).Pools {
-			o.entries = append(o.entries, policies.PoolEntry{Name: pool.Name, Selector: pool.Selector, Invalid: pool.Invalid})
-		}
 	}
 	return nil
 }

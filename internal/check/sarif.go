@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -97,9 +98,9 @@ func describeRule(id string) sarifRule {
 		summary, page = "The API server would refuse the object", "check.md#before-the-rules"
 	case idWarning:
 		summary, page = "A field has no effect, or something was not judged", "check.md"
-	case policies.UnusedPoolEntry:
+	case admit.RuleUnusedPool:
 		summary, page = "An entry of the GuardPolicy's pools governs no Machine", "configuration.md#pools"
-	case "malformed-annotation":
+	case admit.RuleMalformedAnnotation:
 		summary, page = "A drain annotation has a value that cannot be used", "configuration.md#machinesets"
 	}
 	return sarifRule{id, sarifMessage{summary}, "https://github.com/machineguard/machineguard/blob/main/docs/" + page}

@@ -48,7 +48,6 @@ func For(c *check.Cluster, namespace string) ([]Suggestion, error) {
 	}
 	// The rules have the last word, since a pool's labels may be on other Machines too.
 	rules, _ = admit.Rules(c.Fleet)
-	rules = rules.WithNodeHealthChecks(c.NodeChecks...)
 	missed := uncovered(rules, policy)
 	for i, s := range all {
 		if s.check == nil {
