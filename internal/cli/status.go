@@ -99,11 +99,11 @@ func (f *statusFlags) reportFiles(cmd *cobra.Command, name string, all bool) (st
 		return status.Report{}, err
 	}
 	defer printSkipped(cmd, files, all)
-	ctx, source := cmd.Context(), status.Source{Reader: files, Scheme: sharedScheme(), Namespace: f.namespace, Clock: files, Files: true}
+	ctx, source := cmd.Context(), status.Source{Reader: files, Scheme: sharedScheme(), Namespace: f.namespace, Clock: files, Files: files}
 	snapshot, err := status.Read(ctx, source, name)
 	switch {
 	case errors.Is(err, dump.ErrAbsent) || err == nil && snapshot.Machines() == 0:
-		return status.Report{}, fmt.Errorf("the files hold no Machine of namespace %q: add the output of `oc get machines.machine.openshift.io -A -o yaml`", f.namespace)
+		return status.Report{}, status.WhyNoMachines(ctx, files, f.namespace)
 	case err != nil:
 		return status.Report{}, err
 	case files.Taken.IsZero():

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -49,6 +50,13 @@ type Unread struct {
 	// Kinds are those that it may hold. Without any, it may hold anything.
 	Kinds []string
 	Err   error
+}
+
+// MayHold is false if the file's place says that it is of one object with another name.
+func (u Unread) MayHold(name string) bool {
+	folder, file := filepath.Base(filepath.Dir(u.Path)), filepath.Base(u.Path)
+	archived := strings.Contains(u.Path, "cluster-scoped-resources") || strings.Contains(u.Path, "machine.openshift.io")
+	return !archived || folder != "nodes" && folder != "machines" || file == name+".yaml"
 }
 
 // Skipped returns every Unread file that has been met. Asking for a further kind may add to them.

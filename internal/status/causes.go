@@ -8,6 +8,9 @@ const (
 	Outage          Cause = "Outage"
 	NodeDown        Cause = "NodeDown"
 	NodeMissing     Cause = "NodeMissing"
+	NodeUnseen      Cause = "NodeUnseen"
+	JustJoined      Cause = "JustJoined"
+	Remediating     Cause = "Remediating"
 	NodeNotReady    Cause = "NodeNotReady"
 	NodeImpaired    Cause = "NodeImpaired"
 	Cordoned        Cause = "Cordoned"
@@ -60,6 +63,8 @@ var descriptions = map[Cause]description{
 	FailedButAlive:  {Critical, "Phase is Failed, but the Node is alive"},
 	NodeDown:        {Warning, "Node is unreachable (Ready=Unknown)"},
 	NodeMissing:     {Warning, "Node is gone"},
+	NodeUnseen:      {Warning, "Node is not in the files that could be read"},
+	Remediating:     {Warning, "Node is being remediated"},
 	NodeNotReady:    {Warning, "Node is not Ready"},
 	NodeImpaired:    {Warning, "Node is Ready but impaired"},
 	UnlinkedNode:    {Warning, "Node is down and linked to no Machine"},
@@ -79,6 +84,7 @@ var descriptions = map[Cause]description{
 	PoolShort:       {Warning, "Pool has fewer Machines than replicas"},
 	Cordoned:        {Notice, "Node is cordoned"},
 	Provisioning:    {Notice, "Being provisioned"},
+	JustJoined:      {Notice, "Node may have joined while the files were gathered"},
 	Draining:        {Notice, "Being drained"},
 	Deleting:        {Notice, "Being deleted"},
 }

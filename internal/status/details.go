@@ -1,19 +1,13 @@
 package status
 
 import (
-	"cmp"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -32,24 +26,35 @@ const (
 	stockControllers = "machine-api-controllers"
 )
 
-// readDetails reads what explains the troubles. Only pods and attachments are read without one, since a deleted Node
-// leaves no other trace.
+// readDetails reads what explains the troubles. Pods, attachments and CSRs are read without one, since a deleted Node
+// and a kubelet that lacks a certificate leave no other trace.
 func (s *Snapshot) readDetails(ctx context.Context) {
-	var troubled, draining bool
+	var troubled, draining, onMetal bool
 	nodes := map[string]bool{}
 	for _, m := range s.machinesInScope() {
 		if !assess.Serves(s.fleet, m) || m.Failed() {
-			troubled, draining, nodes[s.nodeName(m)] = true, draining || m.Deleting(), true
+			troubled, nodes[s.nodeName(m)] = true, true
+			draining = draining || m.Deleting()
+			onMetal = onMetal || s.machineWords[m.Name].host != ""
 		}
 	}
 	for n := range s.fleet.Nodes.All() {
-		if n.Ready().Status != corev1.ConditionTrue && (s.scope.has("", "", n.Name) || s.fleet.MachineOf(n) == nil) {
+		m, words := s.fleet.MachineOf(n), s.nodeWords[n.Name]
+		if m != nil && !s.scope.has(m.Name, m.Set, n.Name) {
+			continue
+		}
+		if n.Ready().Status != corev1.ConditionTrue {
 			troubled, nodes[n.Name] = true, true
+		} else if n.Cordoned || words.updateDrains || words.scalingDown() {
+			draining, nodes[n.Name] = true, true
 		}
 	}
 	if troubled || slices.ContainsFunc(s.fleet.Sets.Sorted(), func(set *fleet.MachineSet) bool { return s.lacking(set) > 0 }) {
 		s.readEvents(ctx)
-		s.readRequests(ctx)
+	}
+	s.readRequests(ctx)
+	if onMetal {
+		s.readHosts(ctx)
 	}
 	if draining {
 		eachPage(ctx, s, kindBudget, func(page *policyv1.PodDisruptionBudgetList) { s.budgets = append(s.budgets, page.Items...) })
@@ -126,63 +131,5 @@ func (s *Snapshot) readPods(ctx context.Context, nodes map[string]bool) {
 	for _, key := range slices.Sorted(maps.Keys(found)) {
 		node := found[key].Spec.NodeName
 		s.pods[node] = append(s.pods[node], found[key])
-	}
-}
-
-func (s *Snapshot) readEvents(ctx context.Context) {
-	s.events = map[string][]corev1.Event{}
-	eachPage(ctx, s, kindEvent, func(page *corev1.EventList) {
-		for _, e := range page.Items {
-			key := e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name
-			s.events[key] = append(s.events[key], e)
-		}
-	}, client.InNamespace(s.source.Namespace))
-	for _, events := range s.events {
-		slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&b).Compare(lastSeen(&a)) })
-	}
-}
-
-func lastSeen(e *corev1.Event) time.Time {
-	if e.Series != nil {
-		return e.Series.LastObservedTime.Time
-	}
-	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-}
-
-// event returns an object's newest Event whose reason starts with one of these, or nil: OpenStack says FailedCreateServer.
-// Names are reused, so the UID counts.
-func (s *Snapshot) event(kind string, of fleet.Meta, reasons ...string) *corev1.Event {
-	for _, e := range s.events[kind+"/"+of.Name] {
-		matches := slices.ContainsFunc(reasons, func(reason string) bool { return strings.HasPrefix(e.Reason, reason) })
-		// Providers report the ordinary wait for an instance as a failure.
-		waits := strings.HasPrefix(e.Reason, "Failed") && strings.Contains(e.Message, "requeue in")
-		if uid := e.InvolvedObject.UID; (uid == "" || uid == of.UID) && matches && !waits {
-			return &e
-		}
-	}
-	return nil
-}
-
-// readRequests keeps the kubelets' pending requests, newest first. A kubelet that has yet to join asks as the
-// bootstrapper, so only the request's subject names its Node.
-func (s *Snapshot) readRequests(ctx context.Context) {
-	s.requests = map[string][]certificatesv1.CertificateSigningRequest{}
-	eachPage(ctx, s, kindRequest, func(page *certificatesv1.CertificateSigningRequestList) {
-		for _, csr := range page.Items {
-			block, _ := pem.Decode(csr.Spec.Request)
-			if block == nil || len(csr.Status.Conditions) > 0 {
-				continue
-			}
-			if request, err := x509.ParseCertificateRequest(block.Bytes); err == nil {
-				if node, ok := strings.CutPrefix(request.Subject.CommonName, "system:node:"); ok {
-					s.requests[node] = append(s.requests[node], csr)
-				}
-			}
-		}
-	})
-	for _, requests := range s.requests {
-		slices.SortStableFunc(requests, func(a, b certificatesv1.CertificateSigningRequest) int {
-			return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
-		})
 	}
 }

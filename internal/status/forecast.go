@@ -24,10 +24,13 @@ type Forecast struct {
 // forecast answers "will a check delete this Machine, and when?". It is nil if the Machine is being deleted already, or
 // if the answer cannot be known.
 func (b *builder) forecast(m *fleet.Machine) *Forecast {
-	if m.Deleting() || !b.knowsNodes() || b.gaps.has(fleet.KindHealthCheck) {
+	if m.Deleting() || !b.knowsNodes() || b.gaps.has(fleet.KindHealthCheck) || b.unseenNode(m) {
 		return nil
 	}
 	stock := assess.ForecastOf(b.fleet, m)
+	if stock.Outcome == assess.NotCovered && !b.knowsAll(fleet.KindHealthCheck) {
+		return nil
+	}
 	f := &Forecast{Outcome: stock.Outcome, Check: stock.Check}
 	switch {
 	case !stock.Due.IsZero() && (b.controllersDown || len(b.undecodable) > 0):

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/internal/assess"
-	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -27,6 +26,9 @@ const (
 // symptomsOf goes by the objects, never by a hold's reason, so that a hold cannot hide the problem that it holds.
 func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	n := assess.LinkedNode(b.fleet, m)
+	if b.unseenNode(m) {
+		n = nil
+	}
 	var main symptom
 	zone, inOutage := assess.OutageOf(b.fleet, m, evidence.InStorm)
 	switch {
@@ -44,13 +46,16 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		}
 	case m.NodeRef == "" && n == nil:
 		main = b.joining(m)
+	case b.unseenNode(m):
+		main = b.unseen[m.NodeRef]
+	case b.remediator(m) != "" && !assess.Serves(b.fleet, m):
+		main = b.remediation(m, n)
 	case n != nil:
 		main = b.nodeSymptom(n, m)
 	case b.nodeGone(m.NodeRef) && len(b.requests[m.NodeRef]) > 0:
 		main = b.awaitingApproval(b.requests[m.NodeRef]).saying(b.sayNode(m, n)...)
 	case b.nodeGone(m.NodeRef):
-		main = symptom{cause: NodeMissing, command: b.describeMachine(m.Name)}.saying(b.sayNode(m, n)...).
-			saying(fact("if the instance runs, restarting its kubelet registers the Node again"))
+		main = b.missingNode(m)
 	}
 	if c := b.machineWords[m.Name].lookup; c != nil && !m.Failed() {
 		found = append(found, symptom{cause: ProviderBlind, command: b.providerLog()}.saying(remark{
@@ -61,9 +66,40 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		}
 	}
 	if main.cause != "" {
-		found = append(found, main)
+		found = append(found, b.withHost(main, m))
 	}
 	return found
+}
+
+// remediator names what is rebooting or fencing a Machine's host, or is empty.
+func (b *builder) remediator(m *fleet.Machine) string {
+	if check := b.remediators[m.NodeRef]; check != "" {
+		return "NodeHealthCheck " + check
+	}
+	if m.Remediating {
+		return "the bare-metal provider"
+	}
+	return ""
+}
+
+func (b *builder) remediation(m *fleet.Machine, n *fleet.Node) symptom {
+	s := symptom{cause: Remediating, command: b.describeMachine(m.Name)}.saying(fact(b.remediator(m) + " is remediating it"))
+	if check := b.remediators[m.NodeRef]; check != "" {
+		s.command = command("oc", "describe", "nodehealthcheck/"+check)
+	}
+	if n == nil {
+		return s.saying(fact("a power cycle deletes the Node on purpose, and the host registers it again when it is back")).
+			saying(b.sayNode(m, n)...)
+	}
+	return s.saying(b.nodeSymptom(n, m).facts...)
+}
+
+func (b *builder) missingNode(m *fleet.Machine) symptom {
+	s := symptom{cause: NodeMissing, command: b.describeMachine(m.Name)}.saying(b.sayNode(m, nil)...).saying(b.sayUnmatched(m.Created)...)
+	if assess.ForecastOf(b.fleet, m).Outcome == assess.Remediates {
+		return s.saying(fact("its health check's external remediation may have deleted the Node on purpose"))
+	}
+	return s.saying(fact("if the instance runs, restarting its kubelet registers the Node again"))
 }
 
 func sayProviderID(id string) remark {
@@ -80,12 +116,12 @@ func (b *builder) outage(m *fleet.Machine, n *fleet.Node, zone string) symptom {
 		s.command = command("oc", "get", "nodes", "-l", "topology.kubernetes.io/zone="+n.Zone)
 	}
 	// Kubelets whose certificates have expired go silent together.
-	if requests := b.pendingFor([]string{b.nodeName(m)}); len(requests) > 0 {
+	if requests := b.pendingFor(b.nodeName(m)); len(requests) > 0 {
 		s = s.saying(remark{key: "csr", text: b.sayPending(requests)})
 	}
 	switch {
 	case m.Deleting():
-		if deletion := b.deletion(m, n); deletion.cause != Draining {
+		if deletion := b.deletion(m, n); deletion.cause != Draining && deletion.cause != NodeDown {
 			return s.saying(b.sayDeleted(m)).saying(deletion.obstacles...)
 		}
 		return s.saying(b.sayDeleted(m))
@@ -110,6 +146,12 @@ func (b *builder) failure(m *fleet.Machine, n *fleet.Node) symptom {
 	case n != nil && !n.Unreachable():
 		s.cause, s.command = FailedButAlive, b.providerLog()
 		s = s.saying(fact("its instance has only just died, or the provider is wrong, as with cloud credentials for another project"))
+		if facts := decide.GatherMachine(b.fleet, m.Name); facts != nil {
+			if c := decide.Weigh(facts, decide.Observation{}, b.time); c.CalledMissing() && !c.ProviderSaysGone() {
+				s = s.saying(fact("on this platform a running instance can be called missing: on Azure, a VM whose provisioning state " +
+					"is Failed; on bare metal, a host whose BareMetalHost is gone or reassigned"))
+			}
+		}
 	case !m.MissingSince.IsZero():
 		s.cause = InstanceMissing
 	}
@@ -124,7 +166,7 @@ func (b *builder) failure(m *fleet.Machine, n *fleet.Node) symptom {
 
 // createError returns the Event with the provider's last error, unless the provider has succeeded since.
 func (b *builder) createError(m *fleet.Machine) *corev1.Event {
-	refusal := b.event(fleet.KindMachine, m.Meta, "FailedCreate", "FailedUpdate", "FailedValidate", "CreateError")
+	refusal := b.event(fleet.KindMachine, m.Meta, createFailures...)
 	done := b.event(fleet.KindMachine, m.Meta, "Create", "Update", "Reconciled")
 	if refusal != nil && done != nil && done.Type == corev1.EventTypeNormal && lastSeen(done).After(lastSeen(refusal)) && !m.Errored() {
 		return nil
@@ -135,26 +177,38 @@ func (b *builder) createError(m *fleet.Machine) *corev1.Event {
 // joining explains a Machine that has no Node yet.
 func (b *builder) joining(m *fleet.Machine) symptom {
 	s := symptom{cause: Provisioning, command: b.describeMachine(m.Name)}
-	refusal, requests := b.createError(m), b.pendingFor(append([]string{m.Name}, m.Addresses...))
+	refusal, requests := b.createError(m), b.pendingFor(append([]string{m.Name}, m.Addresses...)...)
+	unmatched, failing := b.sayUnmatched(m.Created), m.Error != "" && !isProgress(m.Error)
 	switch age := b.time.Sub(m.Created); {
 	case len(requests) > 0:
 		s = b.awaitingApproval(requests)
 	case m.Ignored:
 		s.cause = NotReconciled
 		s = s.saying(fact("it lacks the label " + machinev1.MachineClusterIDLabel + " or a providerSpec"))
-	case refusal != nil || m.Error != "" || m.Errored():
+	case refusal != nil || failing || m.Errored():
 		s.cause = CreateError
 		if refusal != nil {
 			s = s.saying(b.sayEvent(refusal))
-		} else if m.Error != "" {
+		} else if failing {
 			s = s.saying(sayError(m))
 		}
 	case m.Phase == "" && age > takenUpWithin && !m.Foreign:
 		s.cause, s.command = NotReconciled, b.providerLog()
 	case age > b.fleet.Config().For(m.Labels).Repair.JoinTimeout:
 		s.cause = NotJoining
-		if m.ProviderID != "" && !b.gaps.has(kindRequest) {
+		switch unlinked := b.unlinked[m.ControlPlane]; {
+		case len(unlinked) > 0:
+			s = s.saying(fact("its host may serve under another name, as no Machine has the Ready Node " + text.List(unlinked, b.limit(3))))
+		case m.ProviderID == "":
+			s.command = b.providerLog()
+		case len(unmatched) == 0 && b.knowsAll(kindRequest):
 			s = s.saying(fact("no CSR of its kubelet is pending: see the instance's console for Ignition or network errors"))
+		}
+	}
+	if s.cause == Provisioning || s.cause == NotJoining {
+		s = s.saying(unmatched...).saying(b.sayProgress(m, createFailures)...)
+		if m.Error != "" {
+			s = s.saying(sayError(m))
 		}
 	}
 	for _, n := range assess.Candidates(b.fleet, m) {
@@ -174,9 +228,13 @@ func (b *builder) deletion(m *fleet.Machine, n *fleet.Node) symptom {
 	hooks, drained := b.machineWords[m.Name].hooks, !m.DrainedSince.IsZero()
 	slow := b.time.Sub(m.Deleted) > slowAfter
 	reason := b.troubleOf(fleet.KindMachine, m.Name).Reason
-	switch refusal := b.event(fleet.KindMachine, m.Meta, "FailedDelete", "DeleteError"); {
+	switch refusal := b.event(fleet.KindMachine, m.Meta, deleteFailures...); {
 	case !drained && len(hooks.PreDrain) > 0 && !m.DrainExcluded:
 		s.cause, s.obstacles = Hook, sayHooks("preDrain", hooks.PreDrain)
+		// The etcd operator names itself so, and says in its conditions what it waits for.
+		if owner := hooks.PreDrain[0].Owner; strings.HasPrefix(owner, "clusteroperator/") {
+			s.command = command("oc", "describe", owner)
+		}
 	case drained && len(hooks.PreTerminate) > 0:
 		s.cause, s.obstacles = Hook, sayHooks("preTerminate", hooks.PreTerminate)
 	case refusal != nil:
@@ -186,6 +244,12 @@ func (b *builder) deletion(m *fleet.Machine, n *fleet.Node) symptom {
 	case slow || reason == decide.DeletionStuck:
 		s.cause, s.command = DeletionStuck, b.providerLog()
 		s.obstacles = []remark{fact("it has the finalizer " + text.List(m.Finalizers, 3)), sayProviderID(m.ProviderID)}
+	}
+	if s.cause == Deleting || s.cause == DeletionStuck {
+		s.obstacles = append(b.sayProgress(m, deleteFailures), s.obstacles...)
+	}
+	if s.cause == DeletionStuck && n != nil && n.HasVolumes && evidence.PlatformOf(m.ProviderID).WaitsForVolumes {
+		s.obstacles = slices.Insert(s.obstacles, 0, fact("the provider waits until its Node has no volume attached"))
 	}
 	s = s.saying(s.obstacles...).saying(b.sayDeleted(m))
 	if !drained {
@@ -202,23 +266,4 @@ func sayHooks(stage string, hooks []machinev1.LifecycleHook) (said []remark) {
 		said = append(said, fact("the "+stage+" hook "+h.Name+" is for its owner, "+h.Owner+", to remove"))
 	}
 	return said
-}
-
-func (b *builder) drain(m *fleet.Machine, n *fleet.Node, slow bool) symptom {
-	blockers := cluster.BlockersOf(b.pods[n.Name], b.budgets)
-	blockers.Shown = b.limit(blockers.Shown)
-	s := symptom{cause: Draining, command: command("oc", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name)}
-	s.obstacles = []remark{fact(b.describe(blockers))}
-	// A webhook's refusal, such as KubeVirt's, shows only here.
-	retry := b.event(fleet.KindMachine, m.Meta, "DrainRequeued")
-	if retry != nil && !blockers.Refused() {
-		s.obstacles = append(s.obstacles, b.sayEvent(retry))
-	}
-	if blockers.Refused() {
-		s.command = "oc get poddisruptionbudgets -A"
-	}
-	if blockers.Refused() || retry != nil || slow || n.Ready().Status != "True" && len(blockers.Pods) > 0 {
-		s.cause = DrainBlocked
-	}
-	return s
 }

@@ -54,6 +54,10 @@ func (b *builder) withForecast(s symptom, m *fleet.Machine) symptom {
 	if f == nil || f.At.IsZero() && descriptions[s.cause].severity == Notice {
 		return s
 	}
+	if c := assess.NodeCheckOf(b.fleet, assess.LinkedNode(b.fleet, m)); c != nil && f.Outcome == assess.NotCovered {
+		s.next = slices.Insert(s.next, 0, fact("NodeHealthCheck "+c.Name+" covers it; a MachineHealthCheck would switch that off"))
+		return s
+	}
 	refusal, approval := b.sayRefusal(m, f)
 	s.approvals = append(s.approvals, approval)
 	if failure := b.event(fleet.KindMachine, m.Meta, "MachineDeletionFailed"); failure != nil && f.Outcome == assess.Deletes && refusal == nil {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -24,6 +23,9 @@ const settlesWithin = 5 * time.Minute
 
 // sayNode describes a Machine's Node, which may be nil, unless it is Ready.
 func (b *builder) sayNode(m *fleet.Machine, n *fleet.Node) []remark {
+	if b.unseenNode(m) {
+		return b.unseen[m.NodeRef].facts
+	}
 	if n != nil {
 		return b.sayReady(n)
 	}
@@ -63,88 +65,110 @@ func sayReason(c corev1.NodeCondition) string {
 	return c.Reason + ": " + quote(c.Message)
 }
 
-// nodeSymptom explains the Node of a Machine that has no fault of its own. It is the zero symptom if all is well.
+// nodeSymptom explains a Node whose Machine has no fault of its own, or is nil. It has no cause if all is well.
 func (b *builder) nodeSymptom(n *fleet.Node, m *fleet.Machine) symptom {
-	s := symptom{command: describeNode(n.Name)}.saying(b.sayReady(n)...)
+	ready, requests := n.Ready().Status == corev1.ConditionTrue, b.pendingFor(n.Name)
+	faults := b.sayFaults(n, m)
+	s := symptom{command: describeNode(n.Name)}.saying(b.sayReady(n)...).saying(faults...)
 	words := b.nodeWords[n.Name]
-	for _, c := range words.pressures {
-		s = s.saying(remark{key: string(c.Type), text: string(c.Type) + "=True " + b.since(c.LastTransitionTime.Time) + ": " + sayReason(c)})
-	}
-	if words.taint != "" {
-		s = s.saying(fact("it still has the taint " + words.taint))
-	}
-	if words.degraded != "" {
-		s = s.saying(remark{key: withoutIDs(words.degraded, n.Name), text: "its machine config is " + words.degraded})
-	}
-	if stock := assess.ForecastOf(b.fleet, m); stock.Unhealthy != "" && len(s.facts) == 0 && m.NodeRef == n.Name {
-		s = s.saying(fact("MachineHealthCheck " + stock.Check + " counts it as unhealthy: " + stock.Unhealthy))
-	}
-	switch requests := b.pendingFor([]string{n.Name}); {
-	case n.Ready().Status != corev1.ConditionTrue && len(requests) > 0:
+	settling := b.time.Sub(n.Created) < settlesWithin && slices.ContainsFunc(words.taints, isStartupTaint)
+	switch {
+	case !ready && slices.ContainsFunc(requests, func(r request) bool { return !r.serving }):
 		return b.awaitingApproval(requests).saying(s.facts...)
 	case n.Unreachable():
 		s.cause = NodeDown
-		if m.InstanceState != "" {
+		s = s.saying(b.sayUnmatched(n.Ready().Since)...)
+		if m != nil && m.InstanceState != "" {
 			s = s.saying(sayState(m))
 		}
-	case n.Ready().Status != corev1.ConditionTrue:
+	case !ready:
 		s.cause = NodeNotReady
-	case len(s.facts) == 1 && words.taint == taintUninitialized && b.time.Sub(n.Created) < settlesWithin:
+	case len(faults) == 1 && settling:
 		s.cause = Provisioning
-	case len(s.facts) > 0:
+	case len(faults) > 0:
 		s.cause = NodeImpaired
-	case n.Cordoned && n.Updating:
-		s.cause, s.facts = Cordoned, []remark{fact("it is getting a new machine config")}
-	case n.Cordoned:
-		s.cause = Cordoned
+		if words.updateDrains {
+			s = s.saying(b.cordon(n).facts...)
+		}
+	case n.Cordoned || words.updateDrains || words.scalingDown():
+		s = b.cordon(n)
+	}
+	switch {
+	case !b.overdue(requests):
+	case s.cause == "" || descriptions[s.cause].severity == Notice:
+		return b.awaitingApproval(requests).saying(s.facts...)
+	default:
+		return s.saying(remark{key: "csr", text: b.sayPending(requests)})
 	}
 	return s
 }
 
-func (b *builder) pendingFor(names []string) (found []certificatesv1.CertificateSigningRequest) {
-	for _, name := range names {
-		found = append(found, b.requests[name]...)
+// sayFaults names what is wrong with a Node, apart from its Ready condition. The Machine may be nil.
+func (b *builder) sayFaults(n *fleet.Node, m *fleet.Machine) (said []remark) {
+	words := b.nodeWords[n.Name]
+	for _, c := range words.pressures {
+		about := string(c.Type) + "=True " + b.since(c.LastTransitionTime.Time) + ": " + sayReason(c)
+		said = append(said, remark{key: string(c.Type), text: about})
 	}
-	return found
+	said = append(said, b.sayTaints(n)...)
+	if words.degraded != "" {
+		said = append(said, remark{key: withoutIDs(words.degraded, n.Name), text: "its machine config is " + words.degraded})
+	}
+	if n.Deleting {
+		said = append(said, fact("the Node is being deleted, and waits for its finalizers"))
+	}
+	if len(said) > 0 || m == nil || m.NodeRef != n.Name || n.Ready().Status != corev1.ConditionTrue {
+		return said
+	}
+	if stock := assess.ForecastOf(b.fleet, m); stock.Unhealthy != "" {
+		return []remark{fact("MachineHealthCheck " + stock.Check + " counts it as unhealthy: " + stock.Unhealthy)}
+	}
+	return nil
 }
 
-func (b *builder) sayPending(requests []certificatesv1.CertificateSigningRequest) string {
-	csr := requests[0]
-	said := "CSR " + csr.Name + " from " + csr.Spec.Username + " has been pending " + b.since(csr.CreationTimestamp.Time)
-	if len(requests) > 1 {
-		said += ", with " + text.Count(len(requests)-1, "older one")
+// sayTaints leaves out those that are where they should be.
+func (b *builder) sayTaints(n *fleet.Node) (said []remark) {
+	words, ready := b.nodeWords[n.Name], n.Ready().Status == corev1.ConditionTrue
+	for _, key := range words.taints {
+		switch {
+		case isStatusTaint(key) && (!ready || b.time.Sub(n.Ready().Since) < settlesWithin):
+		case key == taintScaleDown && b.time.Sub(words.scaledDown) < slowAfter:
+		case key == taintScaleDown:
+			said = append(said, remark{key: key, at: words.scaledDown, text: "the autoscaler has not removed it, and its taint " + key +
+				" has kept pods away " + b.since(words.scaledDown) + "; to lift it: " + command("oc", "adm", "taint", "node", n.Name, key+"-")})
+		case ready:
+			said = append(said, fact("it still has the taint "+key))
+		default:
+			said = append(said, fact("it has the taint "+key))
+		}
 	}
 	return said
 }
 
-func (b *builder) awaitingApproval(requests []certificatesv1.CertificateSigningRequest) symptom {
-	return symptom{cause: PendingCSR, command: command("oc", "adm", "certificate", "approve", requests[0].Name)}.saying(
-		fact(b.sayPending(requests)),
-		fact("approve it only if the instance is yours; machine-approver's log says why it was not approved"))
-}
-
 // loneNodes explains the Nodes that no Machine accounts for, and the deleted ones that have left something behind.
+// It also notes which of them are Ready.
 func (b *builder) loneNodes() (found []symptom) {
 	claimed := map[string]bool{}
 	for m := range b.fleet.Machines.All() {
 		claimed[b.nodeName(m)] = true
 	}
+	b.unlinked = map[bool][]string{}
 	for _, n := range b.fleet.Nodes.Sorted() {
-		t := b.troubleOf(fleet.KindNode, n.Name)
-		s := symptom{cause: OrphanNode, node: n.Name, controlPlane: n.ControlPlane, command: describeNode(n.Name)}.
-			saying(b.sayReady(n)...).saying(sayProviderID(n.ProviderID))
-		switch {
-		case claimed[n.Name], b.fleet.Machines.Unreadable(strings.TrimPrefix(n.Machine, b.source.Namespace+"/")) != "":
-		case t.Name != "":
-			found = append(found, s)
-		case n.Ready().Status != corev1.ConditionTrue && b.scope.has("", "", n.Name):
-			s.cause, s.next = UnlinkedNode, []remark{fact("nothing will repair or remove it; if its host is gone for good, delete the Node")}
+		if claimed[n.Name] || b.fleet.Machines.Unreadable(strings.TrimPrefix(n.Machine, b.source.Namespace+"/")) != "" {
+			continue
+		}
+		if n.Ready().Status == corev1.ConditionTrue && n.Machine == "" {
+			b.unlinked[n.ControlPlane] = append(b.unlinked[n.ControlPlane], n.Name)
+		}
+		if s := b.loneNode(n); s.cause != "" {
+			s.node, s.controlPlane = n.Name, n.ControlPlane
 			found = append(found, s)
 		}
 	}
 	for _, node := range distinct(slices.AppendSeq(slices.Collect(maps.Keys(b.pods)), maps.Keys(b.attachments))) {
-		if stuck, _ := b.stuckOn(node); b.nodeGone(node) && !claimed[node] && len(stuck) > 0 && b.scope.has(node, "", node) {
-			s := symptom{cause: Stranded, node: node, command: command("oc", "get", "pods", "-A", "--field-selector", "spec.nodeName="+node)}
+		stuck, _ := b.stuckOn(node)
+		if b.nodeGone(node) && !b.mayBeNew(node) && !claimed[node] && len(stuck) > 0 && b.scope.has(node, "", node) {
+			s := symptom{cause: Stranded, node: node, command: podsOn(node)}
 			if len(b.pods[node]) == 0 {
 				s.command = command("oc", "describe", "volumeattachment/"+b.attachments[node][0].Name)
 			}
@@ -152,6 +176,27 @@ func (b *builder) loneNodes() (found []symptom) {
 		}
 	}
 	return found
+}
+
+func (b *builder) loneNode(n *fleet.Node) symptom {
+	s := symptom{cause: OrphanNode, command: describeNode(n.Name)}.saying(b.sayReady(n)...).saying(sayProviderID(n.ProviderID))
+	switch requests := b.pendingFor(n.Name); {
+	case b.troubleOf(fleet.KindNode, n.Name).Name != "":
+		return s
+	case !b.scope.has("", "", n.Name):
+		return symptom{}
+	case n.Ready().Status == corev1.ConditionTrue || b.machineUnread(n):
+		return b.nodeSymptom(n, nil)
+	case len(requests) > 0:
+		s = s.saying(remark{key: "csr", text: b.sayPending(requests)})
+	}
+	s.cause = UnlinkedNode
+	if c := assess.NodeCheckOf(b.fleet, n); c != nil {
+		s.next = []remark{fact("NodeHealthCheck " + c.Name + " covers it")}
+	} else {
+		s.next = []remark{fact("neither machineguard nor a MachineHealthCheck acts on it; if its host is gone for good, delete the Node")}
+	}
+	return s
 }
 
 // stuckOn names what cannot move from a Node that is unreachable or deleted, and says what frees it.

@@ -79,6 +79,9 @@ func (p *page) heading(r Report) {
 	if r.FromFiles {
 		p.line("As of %s, the latest time in the files. Leases are judged from one read.", text.Time(r.Time))
 	}
+	if !r.NodesListed.IsZero() && len(r.Incidents) > 0 {
+		p.line("The Nodes may have been listed %s earlier, and have changed since.", span(r.Time.Sub(r.NodesListed)))
+	}
 	heading := "machineguard: " + in.Summary + "."
 	switch {
 	case in.Summary == install.NotInstalled:
@@ -94,6 +97,10 @@ func (p *page) heading(r Report) {
 }
 
 func (r Report) lacks(kind string) bool {
+	return slices.ContainsFunc(r.Unread, func(gap Gap) bool { return gap.Kind == kind && !gap.Partial })
+}
+
+func (r Report) lacksSome(kind string) bool {
 	return slices.ContainsFunc(r.Unread, func(gap Gap) bool { return gap.Kind == kind })
 }
 
@@ -145,6 +152,8 @@ func (r Report) allClear() string {
 		return "Machine " + r.Machine + " is not lost, and its Node is Ready."
 	case r.Node != "":
 		return "No fault was found on Node " + r.Node + ", which has no Machine."
+	case r.lacksSome(fleet.KindMachine):
+		return "No fault was found in the " + text.Count(r.Machines, "Machine") + " that could be read."
 	case r.Machines == 0:
 		return "There are no Machines."
 	}
@@ -164,6 +173,9 @@ func (p *page) caveats(r Report) {
 	for _, gap := range r.Unread {
 		if kinds[gap.Why] == nil {
 			reasons = append(reasons, gap.Why)
+		}
+		if gap.Partial {
+			gap.Kind = "any further " + gap.Kind
 		}
 		if gap.Effect != "" {
 			gap.Kind += " (" + gap.Effect + ")"

@@ -3,9 +3,10 @@ package status
 import (
 	"context"
 	"errors"
-	"slices"
+	"path"
 	"strings"
 	"sync"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -35,12 +36,15 @@ type Gap struct {
 	Kind   string `json:"kind"`
 	Why    string `json:"why"`
 	Effect string `json:"effect,omitempty"`
+	// Partial is true if some objects of the kind were read.
+	Partial bool `json:"partial,omitempty"`
 }
 
 var effects = map[string]string{
 	fleet.KindNode:        "nothing is said of Nodes or of what happens next",
 	fleet.KindMachineSet:  "the Machines of pools get no verdict",
 	fleet.KindHealthCheck: "verdicts assume that there is none",
+	fleet.KindNodeCheck:   "a pool that one covers counts as uncovered",
 	fleet.KindPolicy:      "verdicts assume the default settings",
 	fleet.KindRepair:      "verdicts leave out backoff and limits",
 	kindState:             "verdicts leave out stored evidence",
@@ -64,7 +68,7 @@ func (g *gaps) note(kind string, err error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.byKind[kind] = Gap{kind, why, effects[kind]}
+	g.byKind[kind] = Gap{Kind: kind, Why: why, Effect: effects[kind]}
 }
 
 func (g *gaps) has(kind string) bool {
@@ -108,6 +112,22 @@ func (r fleetReader) keep(list client.ObjectList) {
 		for i := range list.Items {
 			r.into.nodeWords[list.Items[i].Name] = wordsOfNode(&list.Items[i])
 		}
+	case *unstructured.UnstructuredList:
+		for _, item := range list.Items {
+			if item.GetKind() == fleet.KindNodeCheck {
+				r.keepRemediations(item)
+			}
+		}
+	}
+}
+
+func (r fleetReader) keepRemediations(check unstructured.Unstructured) {
+	unhealthy, _, _ := unstructured.NestedSlice(check.Object, "status", "unhealthyNodes")
+	for _, entry := range unhealthy {
+		fields, _ := entry.(map[string]any)
+		if node, named := fields["name"].(string); named {
+			r.into.remediators[node] = check.GetName()
+		}
 	}
 }
 
@@ -116,50 +136,22 @@ type machineWords struct {
 	// lookup is the InstanceExists condition, if it is Unknown.
 	lookup *machinev1.Condition
 	hooks  machinev1.LifecycleHooks
+	// host names its BareMetalHost, if it has one.
+	host string
+	// updated is the last change of its status.
+	updated time.Time
 }
 
 func wordsOfMachine(m *machinev1.Machine) machineWords {
-	words := machineWords{hooks: m.Spec.LifecycleHooks}
+	words := machineWords{hooks: m.Spec.LifecycleHooks, updated: m.CreationTimestamp.Time}
+	if m.Status.LastUpdated != nil {
+		words.updated = m.Status.LastUpdated.Time
+	}
+	_, words.host = path.Split(m.Annotations["metal3.io/BareMetalHost"])
 	for _, c := range m.Status.Conditions {
 		if c.Type == machinev1.InstanceExistsCondition && c.Status == corev1.ConditionUnknown {
 			words.lookup = &c
 		}
-	}
-	return words
-}
-
-// nodeWords are what a Node says of its trouble.
-type nodeWords struct {
-	// ready is the Ready condition, unless it is True.
-	ready corev1.NodeCondition
-	// pressures are the conditions that keep new pods away.
-	pressures []corev1.NodeCondition
-	// taint keeps every pod away, and was meant to be lifted.
-	taint string
-	// degraded is why the machine config operator has given up on it.
-	degraded string
-}
-
-const taintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
-
-func wordsOfNode(n *corev1.Node) (words nodeWords) {
-	pressures := []corev1.NodeConditionType{corev1.NodeDiskPressure, corev1.NodeMemoryPressure,
-		corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}
-	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
-			words.ready = c
-		} else if c.Status == corev1.ConditionTrue && slices.Contains(pressures, c.Type) {
-			words.pressures = append(words.pressures, c)
-		}
-	}
-	for _, t := range n.Spec.Taints {
-		if t.Key == taintUninitialized || t.Key == corev1.TaintNodeOutOfService {
-			words.taint = t.Key
-		}
-	}
-	const prefix = "machineconfiguration.openshift.io/"
-	if state := n.Annotations[prefix+"state"]; state == "Degraded" || state == "Unreconcilable" {
-		words.degraded = state + ": " + quote(n.Annotations[prefix+"reason"])
 	}
 	return words
 }

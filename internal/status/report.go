@@ -41,6 +41,8 @@ type Report struct {
 	Machines int `json:"machines"`
 	// FromFiles says that Time is when the files were taken.
 	FromFiles bool `json:"fromFiles,omitempty"`
+	// NodesListed is the earliest that the files' Nodes may have been listed, if that is over a minute before Time.
+	NodesListed time.Time `json:"nodesListed,omitzero"`
 	// Unread lists what could not be read.
 	Unread []Gap `json:"unread,omitempty"`
 	// Waivers are those that keep a finding from being reported.
@@ -55,6 +57,8 @@ type Pool struct {
 	Replicas     int      `json:"replicas"`
 	Ready        int      `json:"ready"`
 	HealthChecks []string `json:"healthChecks"`
+	// NodeHealthChecks are those of medik8s that are at work on its Nodes.
+	NodeHealthChecks []string `json:"nodeHealthChecks,omitempty"`
 	// PolicyEntries names the entries of the GuardPolicy's pools that govern its Machines.
 	PolicyEntries []string `json:"policyEntries,omitempty"`
 }
@@ -107,6 +111,8 @@ type builder struct {
 	undecodable []string
 	troubled    []Trouble
 	byObject    map[[2]string]Trouble
+	// unlinked names the Ready Nodes that no Machine accounts for: the control plane's under true.
+	unlinked map[bool][]string
 }
 
 // Report decides and diagnoses. With all set, it cuts no list short and merges no lines.
@@ -119,10 +125,10 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	case installation.NoLeader != "":
 		b.idle = "has no leader"
 	}
-	// Files do not show the webhooks. A leader that writes observedGeneration is of a version that has this one.
+	// Files may not show the webhooks. A leader that writes observedGeneration is of a version that has this one.
 	policy := s.fleet.Policy()
 	b.guarding = installation.GuardsDeletes ||
-		s.source.Files && installation.Leader != "" && policy != nil && policy.Status.ObservedGeneration > 0
+		s.fromFiles() && installation.Leader != "" && (s.hasDeleteHook || policy != nil && policy.Status.ObservedGeneration > 0)
 	for _, h := range s.fleet.Checks.Sorted() {
 		b.checks[h.Name] = assess.BudgetOf(s.fleet, h)
 		if b.checks[h.Name].State == "Unreadable" {
@@ -132,7 +138,7 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	cfg, machines := s.fleet.Config(), s.machinesInScope()
 	r := Report{
 		Time: b.time, Installation: installation, AdmissionMode: cfg.Admission.Mode, RepairMode: cfg.Repair.Mode,
-		Machine: s.scope.machine, Pool: s.scope.pool, Node: s.scope.node, Machines: len(machines), FromFiles: s.source.Files,
+		Machine: s.scope.machine, Pool: s.scope.pool, Node: s.scope.node, Machines: len(machines), FromFiles: s.fromFiles(),
 		Pools: []Pool{}, HealthChecks: []assess.Budget{}, Findings: []v1alpha1.ScanFinding{}, Repairs: b.repairs(),
 	}
 	r.HandsOff, _ = cfg.HandsOff.At(b.time)
@@ -143,10 +149,22 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 		b.byObject[[2]string{t.Kind, t.Name}] = t
 	}
 	r.Troubled, r.Incidents = b.troubled, b.incidents()
-	for _, kind := range slices.Sorted(maps.Keys(s.gaps.byKind)) {
-		r.Unread = append(r.Unread, s.gaps.byKind[kind])
+	r.Unread = b.unread()
+	if !s.nodesListed.IsZero() && s.knowsNodes() && b.time.Sub(s.nodesListed) > time.Minute {
+		r.NodesListed = s.nodesListed.UTC().Truncate(time.Second)
 	}
 	return r
+}
+
+func (b *builder) unread() []Gap {
+	found := slices.AppendSeq(b.partGaps(), maps.Values(b.gaps.byKind))
+	for i, gap := range found {
+		if gap.Kind == fleet.KindPolicy && b.fleet.State().Policy != nil {
+			found[i].Effect = "verdicts use the copy in ConfigMap " + fleet.StateName
+		}
+	}
+	slices.SortFunc(found, func(x, y Gap) int { return cmp.Compare(x.Kind, y.Kind) })
+	return found
 }
 
 // troubleOf returns the zero Trouble for an object that has no verdict.
@@ -183,6 +201,12 @@ func (b *builder) addTables(r *Report, machines []*fleet.Machine) {
 			r.Findings = append(r.Findings, finding)
 		}
 	}
+	r.Findings = slices.DeleteFunc(r.Findings, func(f v1alpha1.ScanFinding) bool {
+		if f.Rule == "uncovered-pool" {
+			return !b.knowsAll(fleet.KindHealthCheck)
+		}
+		return (f.Rule == "matches-nothing" || f.Rule == admit.RuleUnusedPool) && !b.knowsAll(fleet.KindMachineSet)
+	})
 	outOfScope := func(w policies.Waiver) bool { return !shown[[2]string{fleet.KindHealthCheck, w.HealthCheck}] }
 	r.Waivers = slices.DeleteFunc(policies.Waivers(admit.Rules(b.fleet)), outOfScope)
 }
@@ -194,7 +218,11 @@ func (b *builder) pool(s *fleet.MachineSet) Pool {
 	samples := []map[string]string{}
 	for m := range f.MachinesOf(s.UID) {
 		samples = append(samples, m.Labels)
+		if c := assess.NodeCheckOf(f, assess.LinkedNode(f, m)); c != nil {
+			p.NodeHealthChecks = append(p.NodeHealthChecks, c.Name)
+		}
 	}
+	p.NodeHealthChecks = distinct(p.NodeHealthChecks)
 	if len(samples) == 0 {
 		samples = append(samples, s.TemplateLabels)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machineguard/machineguard/internal/dump"
 	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/watch"
@@ -24,7 +24,8 @@ type Source struct {
 	Namespace string
 	// Clock stands still for files.
 	Clock clock.PassiveClock
-	Files bool
+	// Files is nil for a cluster.
+	Files *dump.Dump
 }
 
 // Snapshot is all that was read. Nothing that is derived from it reads again.
@@ -40,21 +41,37 @@ type Snapshot struct {
 
 	// events are keyed by "<kind>/<name>", newest first. The other maps are keyed by the Node's name.
 	events      map[string][]corev1.Event
-	requests    map[string][]certificatesv1.CertificateSigningRequest
+	requests    map[string][]request
 	pods        map[string][]corev1.Pod
 	attachments map[string][]storagev1.VolumeAttachment
 	budgets     []policyv1.PodDisruptionBudget
+	// unmatched are the requests under names that nothing has.
+	unmatched []request
+	// hosts are keyed by their own names.
+	hosts map[string]host
+	// remediators names the NodeHealthCheck that is remediating each Node.
+	remediators map[string]string
 	// controllersDown is true if the stock controllers' Deployment has no ready pod.
 	controllersDown bool
+
+	// The rest is set only for files. skipped is keyed by kind, and unseen by the name of a Node that they do not show.
+	skipped       map[string][]dump.Unread
+	unseen        map[string]symptom
+	nodesListed   time.Time
+	hasDeleteHook bool
 }
 
 // Read reads the fleet, and then more about what is in trouble. A name limits that to one Machine, pool or Node.
 func Read(ctx context.Context, source Source, name string) (*Snapshot, error) {
 	s := &Snapshot{source: source, machineWords: map[string]machineWords{}, nodeWords: map[string]nodeWords{}}
 	s.gaps.byKind = map[string]Gap{}
+	s.remediators, s.unseen = map[string]string{}, map[string]symptom{}
 	var err error
 	if s.fleet, err = watch.Load(ctx, fleetReader{source.Reader, s}, source.Namespace); err != nil {
 		return nil, err
+	}
+	if s.fromFiles() {
+		s.readFileLimits(ctx)
 	}
 	// The stored State is out of date if no replica leads.
 	state, _ := evidence.NextState(s.fleet, s.now())
@@ -82,5 +99,6 @@ func (s *Snapshot) knowsNodes() bool { return !s.gaps.has(fleet.KindNode) }
 
 // nodeGone reports whether a Node of this name is known not to exist.
 func (s *Snapshot) nodeGone(name string) bool {
-	return name != "" && s.knowsNodes() && s.fleet.Nodes.Get(name) == nil && s.fleet.Nodes.Unreadable(name) == ""
+	return name != "" && s.knowsNodes() && s.fleet.Nodes.Get(name) == nil && s.fleet.Nodes.Unreadable(name) == "" &&
+		s.skippedFile(fleet.KindNode, name) == ""
 }

@@ -20,6 +20,8 @@ type subject struct {
 	facts    decide.Facts
 	tracker  observe.Tracker
 	observed decide.Observation
+	// lacksLease is true if its Node is taken to be down because the files have no Lease to go by.
+	lacksLease bool
 }
 
 // gatherSubjects leaves out what cannot be decided: a Node or set that could not be read would count as gone.
@@ -28,7 +30,8 @@ func (s *Snapshot) gatherSubjects() {
 		return
 	}
 	for _, m := range s.machinesInScope() {
-		if facts := decide.GatherMachine(s.fleet, m.Name); facts != nil && (m.Set == "" || !s.gaps.has(fleet.KindMachineSet)) {
+		setKnown := m.Set == "" || s.fleet.SetOf(m) != nil || s.knowsAll(fleet.KindMachineSet)
+		if facts := decide.GatherMachine(s.fleet, m.Name); facts != nil && setKnown && !s.unseenNode(m) {
 			s.subjects = append(s.subjects, &subject{facts: facts})
 		}
 	}
@@ -37,7 +40,7 @@ func (s *Snapshot) gatherSubjects() {
 		if facts != nil && facts.Set != nil {
 			pool = facts.Set.Name
 		}
-		if facts != nil && s.scope.has(facts.MachineName, pool, name) {
+		if facts != nil && s.scope.has(facts.MachineName, pool, name) && !s.machineUnread(s.fleet.Nodes.Get(name)) {
 			s.subjects = append(s.subjects, &subject{facts: facts})
 		}
 	}
@@ -62,12 +65,21 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 		if !decide.Weigh(sub.facts, sub.observed, s.now()).LeaseMatters() {
 			continue
 		}
-		if _, node := sub.facts.Objects(); s.source.Files {
-			sub.observed.Heard.Lease.Suppose(node, sub.observed.Heard.Lease.RenewedSinceDown(node, s.now()), s.now())
+		if s.fromFiles() {
+			s.supposeLease(ctx, sub, api)
 		}
-		again = !s.source.Files && !s.gaps.has(kindLease)
+		again = !s.fromFiles() && !s.gaps.has(kindLease)
 	}
 	return again
+}
+
+// supposeLease judges a Lease from its one copy in the files, as of when the Leases were listed.
+func (s *Snapshot) supposeLease(ctx context.Context, sub *subject, api *cluster.Client) {
+	_, node := sub.facts.Objects()
+	reads := &sub.observed.Heard.Lease
+	reads.Suppose(node, reads.RenewedSinceDown(node, s.source.Files.Gathered(kindLease).From), s.now())
+	lease, _ := api.Lease(ctx, node.Name) // A failure is a gap already.
+	sub.lacksLease = lease.Version == ""
 }
 
 // readOnly fits a Reader to cluster.Client, of which only reads are used here.
@@ -121,7 +133,7 @@ func (verdictReader) ForbiddenToRelease(context.Context) ([]string, error) { ret
 
 // describe claims that nothing blocks a drain only if all was read. A must-gather has only OpenShift's own namespaces.
 func (s *Snapshot) describe(b cluster.Blockers) string {
-	partial := s.source.Files || slices.ContainsFunc([]string{kindPod, kindBudget}, s.gaps.has)
+	partial := s.fromFiles() || slices.ContainsFunc([]string{kindPod, kindBudget}, s.gaps.has)
 	switch {
 	case !partial:
 		return b.String()

@@ -61,7 +61,7 @@ func (b *builder) symptoms() []symptom {
 		s.facts = slices.Insert(s.facts, min(1, len(s.facts)), stuck...)
 		found[i] = s
 	}
-	return append(found, b.clusterSymptoms()...)
+	return slices.Concat(found, b.strangers(found), b.clusterSymptoms())
 }
 
 // unexplained makes a symptom of each verdict that no other symptom accounts for.
@@ -110,6 +110,8 @@ func (b *builder) clusterSymptoms() (found []symptom) {
 			}
 			if e := b.event(fleet.KindMachineSet, set.Meta, "ReconcileError", "FailedCreate"); e != nil {
 				s = s.saying(b.sayEvent(e))
+			} else if !set.Paused && !set.Foreign {
+				s.command = b.oc("logs", "deployment/"+stockControllers, "-c", "machineset-controller", "--tail=50")
 			}
 			found = append(found, s)
 		}
@@ -117,9 +119,9 @@ func (b *builder) clusterSymptoms() (found []symptom) {
 	return found
 }
 
-// lacking counts the Machines that a set has yet to create. One that cannot be decoded may be any set's.
+// lacking counts the Machines that a set has yet to create. One that cannot be read may be any set's.
 func (s *Snapshot) lacking(set *fleet.MachineSet) int {
-	if set.Deleting {
+	if set.Deleting || !s.knowsAll(fleet.KindMachine) {
 		return 0
 	}
 	return set.Replicas - assess.PoolOf(s.fleet, set).Kept - (s.Machines() - s.fleet.Machines.Len())

@@ -82,11 +82,15 @@ func (p *page) pools(r Report, pools []Pool) {
 	}
 	var rows [][]string
 	for _, pool := range pools {
-		ready, checks := fmt.Sprint(pool.Ready), cmp.Or(text.List(pool.HealthChecks, p.limit(3, len(pool.HealthChecks))), "none")
+		names := slices.Clone(pool.HealthChecks)
+		for _, name := range pool.NodeHealthChecks {
+			names = append(names, "NodeHealthCheck "+name)
+		}
+		ready, checks := fmt.Sprint(pool.Ready), cmp.Or(text.List(names, p.limit(3, len(names))), "none")
 		if r.lacks(fleet.KindNode) {
 			ready = "?"
 		}
-		if r.lacks(fleet.KindHealthCheck) {
+		if len(names) == 0 && r.lacksSome(fleet.KindHealthCheck) {
 			checks = "?"
 		}
 		row := []string{pool.Name, fmt.Sprintf("%s/%d", ready, pool.Replicas), checks}

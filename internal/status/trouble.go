@@ -49,10 +49,12 @@ func (b *builder) trouble(s *subject) Trouble {
 	if t.State == "" {
 		return t
 	}
+	t.Message = b.withoutUnread(t.Message, s)
 	m, n := s.facts.Objects()
 	if decide.Weigh(s.facts, observed, b.now()).Life() == evidence.Unconfirmed && t.Reason == decide.Confirming {
 		observed.Heard.Lease.Suppose(n, false, b.now())
 		if ifDown := verdictOn(s.facts, observed, b.now()); ifDown.State != "" {
+			ifDown.Message = b.withoutUnread(ifDown.Message, s)
 			t.IfDown = &ifDown
 		}
 	}
