@@ -139,9 +139,7 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 	if o.hidden.selector {
 		// Nothing says which Machines it selects, but a role that it names.
 		bare := fleet.New()
-		for nodeCheck := range c.Fleet.NodeChecks.All() {
-			bare.NodeChecks.Put(nodeCheck)
-		}
+		copyTable(&bare.NodeChecks, &c.Fleet.NodeChecks)
 		rules, _ = admit.Rules(bare)
 	}
 	verdict := policies.Review(request, rules, policy)
@@ -150,17 +148,17 @@ func (c *Cluster) review(o *object, live *fleet.Fleet, result *Result) {
 			result.addRule(o.at(o.node, found.Field), found)
 		}
 	}
+	warn := func(near, message string) {
+		_, file, line := o.node.Find(near)
+		result.add(Finding{File: file, Line: line, Severity: SeverityWarning, Message: message})
+	}
 	for _, note := range verdict.Notes {
-		f := o.at(o.node, "metadata.annotations")
-		f.Severity, f.Field, f.Message = SeverityWarning, "", note
-		result.add(f)
+		warn("metadata.annotations", note)
 	}
 	// Files do not say how Machines are now.
 	if live != nil && !o.hidden.selector && !o.hidden.conditions {
 		if warning := admit.ImminentWarning(live, o.check, time.Now()); warning != "" {
-			f := o.at(o.node, "spec")
-			f.Severity, f.Field, f.Message = SeverityWarning, "", warning
-			result.add(f)
+			warn("spec", warning)
 		}
 	}
 }

@@ -80,12 +80,8 @@ func (r *Report) WriteGitHub(w io.Writer) error {
 	return out.Flush()
 }
 
-type junitReport struct {
-	XMLName xml.Name   `xml:"testsuites"`
-	Suite   junitSuite `xml:"testsuite"`
-}
-
 type junitSuite struct {
+	XMLName  xml.Name    `xml:"testsuite"`
 	Name     string      `xml:"name,attr"`
 	Tests    int         `xml:"tests,attr"`
 	Failures int         `xml:"failures,attr"`
@@ -137,9 +133,9 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		suite.Cases = append(suite.Cases, junitCase{Name: text.Plain(place(e.File, e.Line)) + idUnreadable, Class: cmp.Or(file, suite.Name), File: file, Line: e.Line,
 			Error: &junitDetail{text.Plain(e.Message), text.Plain(place(e.File, e.Line) + e.Message)}})
 	}
-	encoded, err := xml.MarshalIndent(junitReport{Suite: suite}, "", "  ")
+	encoded, err := xml.MarshalIndent(suite, "  ", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, encoded)
+		_, err = fmt.Fprintf(w, "%s<testsuites>\n%s\n</testsuites>\n", xml.Header, encoded)
 	}
 	return err
 }

@@ -53,7 +53,9 @@ func TestGitHubOutput(t *testing.T) {
 
 func TestJUnitOutput(t *testing.T) {
 	for strict, failures := range map[bool]int{false: 1, true: 2} {
-		var got junitReport
+		var got struct {
+			Suite junitSuite `xml:"testsuite"`
+		}
 		if err := xml.Unmarshal(written(t, strict, (*Report).WriteJUnit), &got); err != nil {
 			t.Fatal(err)
 		}

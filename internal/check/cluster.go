@@ -66,24 +66,20 @@ func assemble(g group, in Input, report *Report) *Cluster {
 }
 
 func (c *Cluster) copyFrom(live *fleet.Fleet) {
-	for m := range live.Machines.All() {
-		c.Fleet.Machines.Put(m)
-	}
-	for n := range live.Nodes.All() {
-		c.Fleet.Nodes.Put(n)
-	}
-	for s := range live.Sets.All() {
-		c.Fleet.Sets.Put(s)
-	}
-	for h := range live.Checks.All() {
-		c.Fleet.Checks.Put(h)
-	}
-	for h := range live.NodeChecks.All() {
-		c.Fleet.NodeChecks.Put(h)
-	}
-	for p := range live.Policies.All() {
-		c.Fleet.Policies.Put(p)
+	copyTable(&c.Fleet.Machines, &live.Machines)
+	copyTable(&c.Fleet.Nodes, &live.Nodes)
+	copyTable(&c.Fleet.Sets, &live.Sets)
+	copyTable(&c.Fleet.Checks, &live.Checks)
+	copyTable(&c.Fleet.NodeChecks, &live.NodeChecks)
+	copyTable(&c.Fleet.Policies, &live.Policies)
+	if live.Policies.Len() > 0 {
 		c.Policy = "the cluster's GuardPolicy"
+	}
+}
+
+func copyTable[T fleet.Fact](to, from *fleet.Table[T]) {
+	for row := range from.All() {
+		to.Put(row)
 	}
 }
 

@@ -1,10 +1,11 @@
 package check
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/machineguard/machineguard/internal/text"
 )
 
 func steps(name string) []string { return strings.Split(filepath.ToSlash(filepath.Clean(name)), "/") }
@@ -23,21 +24,6 @@ func excluded(patterns []string, name string, named bool) bool {
 		if named && !filepath.IsAbs(name) {
 			glob = append(glob, "**")
 		}
-		return matchSteps(glob, steps(name))
+		return text.MatchSteps(glob, steps(name))
 	})
-}
-
-func matchSteps(glob, name []string) bool {
-	switch {
-	case len(glob) == 0:
-		return len(name) == 0
-	case glob[0] == "**":
-		return matchSteps(glob[1:], name) || len(name) > 0 && matchSteps(glob, name[1:])
-	case len(name) == 0:
-		return false
-	}
-	matched, _ := path.Match(glob[0], name[0])
-	// ".*" is meant for hidden files, not for the folder that was named.
-	dots := name[0] == "." || name[0] == ".."
-	return (matched && !dots || glob[0] == name[0]) && matchSteps(glob[1:], name[1:])
 }

@@ -144,8 +144,7 @@ func (o *object) extract(data []byte, n *document.Node) error {
 			return err
 		}
 		policy.ResourceVersion, policy.UID = "", ""
-		o.policy, o.json = fleet.NewPolicy(&policy), data
-		o.node = n
+		o.policy, o.json, o.node = fleet.NewPolicy(&policy), data, n
 	}
 	return nil
 }

@@ -84,11 +84,8 @@ func (s search) look(n *document.Node) {
 
 // fields also refuses a duplicate key that may hide a health check: any in a wrapper, and a second kind anywhere.
 func (s search) fields(n *document.Node, root bool) {
-	for _, repeat := range n.Repeats {
-		if len(s.read) > 0 || root && repeat.Key == "kind" {
-			s.refuse(n, s.what, repeat.Line, repeat.Key, joined)
-			break
-		}
+	if i := slices.IndexFunc(n.Repeats, func(r document.Repeat) bool { return len(s.read) > 0 || root && r.Key == "kind" }); i >= 0 {
+		s.refuse(n, s.what, n.Repeats[i].Line, n.Repeats[i].Key, joined)
 	}
 	for _, f := range n.Fields {
 		if f.Key != "kubectl.kubernetes.io/last-applied-configuration" && f.Key != "status" {

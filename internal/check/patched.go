@@ -27,6 +27,9 @@ func (o *object) storedTarget(in Input, report *Report) *object {
 func (o *object) applyTo(target *object, namespace string) *object {
 	patched := &object{Result: o.Result, Context: o.Context}
 	patched.Findings = []Finding{}
+	if o.patch.Caveat != "" {
+		patched.add(Finding{Line: o.Line, Severity: SeverityWarning, Message: o.patch.Caveat})
+	}
 	base := target.document()
 	switch {
 	case base != nil:

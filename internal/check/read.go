@@ -100,7 +100,10 @@ func (p *piece) parse(part document.Part) {
 	nodes, err := part.Parse()
 	switch {
 	case err == nil:
-		p.takeAll(nodes, document.Allowance(len(part.Text)))
+		p.budget = wrapper.Budget(document.Allowance(len(part.Text)))
+		for _, n := range nodes {
+			p.takeWithinBudget(wrapper.Content{Node: n})
+		}
 	case p.template:
 		p.passOver(&document.Node{Line: err.Line}, "template", "is not YAML until it is rendered, and is not judged"+renderIt)
 	default:
@@ -108,13 +111,10 @@ func (p *piece) parse(part document.Part) {
 	}
 }
 
-func (p *piece) takeAll(nodes []*document.Node, allowance int) {
-	p.budget = wrapper.Budget(allowance)
-	for _, n := range nodes {
-		if p.take(wrapper.Content{Node: n}, identity{}); p.budget < 0 {
-			p.objects, p.skipped, p.errors = nil, nil, []Error{{fileOf(n, p.file), n.Line, wrapper.ErrBudget.Error()}}
-			return
-		}
+func (p *piece) takeWithinBudget(c wrapper.Content) {
+	p.take(c, identity{})
+	if p.budget < 0 {
+		p.objects, p.skipped, p.errors = nil, nil, []Error{{fileOf(c.Node, p.file), c.Node.Line, wrapper.ErrBudget.Error()}}
 	}
 }
 
@@ -151,9 +151,9 @@ func readKustomizations(files []document.File, namespace string, report *Report)
 			report.unreadable(f.File, f.Line, f.Message)
 		}
 		var pieces []*piece
-		for _, n := range build.Objects {
-			p := &piece{file: n.File, namespace: namespace}
-			p.takeAll([]*document.Node{n}, 1<<20+20*n.Size)
+		for _, c := range build.Objects {
+			p := &piece{file: c.Node.File, namespace: namespace, budget: wrapper.Budget(1<<20 + 20*c.Node.Size)}
+			p.takeWithinBudget(c)
 			pieces = append(pieces, p)
 		}
 		if objects := collect(pieces, report); len(objects) > 0 {

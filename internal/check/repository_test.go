@@ -182,6 +182,34 @@ func TestUnrelatedFoldersAreOnlyCounted(t *testing.T) {
 	}
 }
 
+func TestAPatchOfARemoteCheckIsJudged(t *testing.T) {
+	const remote = "resources: ['https://example.invalid/base']\n"
+	const widens = "patches:\n- target: {kind: MachineHealthCheck, name: far}\n  patch: |\n" +
+		"    - {op: replace, path: /spec/maxUnhealthy, value: 100%}\n"
+	for name, c := range map[string]struct {
+		files map[string]string
+		code  int
+		want  string
+	}{
+		"inline": {map[string]string{"x/kustomization.yaml": remote + widens}, 1, "x/kustomization.yaml:5: deny"},
+		"in a file": {map[string]string{
+			"x/kustomization.yaml": remote + "patches: [{target: {kind: MachineHealthCheck}, path: p.yaml}]\n",
+			"x/p.yaml":             strings.Replace(limitPatch, "40%", "100%", 1)}, 1, "x/p.yaml:5: deny"},
+		"in an overlay": {map[string]string{"x/kustomization.yaml": "resources: [../y]\n" + widens, "y/kustomization.yaml": remote},
+			1, "x/kustomization.yaml:5: deny"},
+		"with nothing left out": {map[string]string{"x/kustomization.yaml": "resources: [../h.yaml]\n" + widens}, 0, "0 warnings"},
+		"with its target at hand": {map[string]string{
+			"x/kustomization.yaml": strings.Replace(remote, "[", "[../h.yaml, ", 1) + "patches: [{path: p.yaml}]\n", "x/p.yaml": limitPatch},
+			0, "!only the fields"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.files["h.yaml"] = safe
+			inFolder(t, c.files)
+			expect(t, paths("."), c.code, c.want)
+		})
+	}
+}
+
 func TestWhatIsNamedLikeACheckIsNotUnrelated(t *testing.T) {
 	inFolder(t, map[string]string{"h.yaml": safe, "x/kustomization.yaml": "helmCharts: [{name: machine-health-checks}]\n"})
 	expect(t, paths("."), 0, "x/kustomization.yaml:1: warning", "kustomize build --enable-helm x")

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -89,19 +90,18 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 	return text.WriteJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
 }
 
+// otherRules describes the ids that are no rule's.
+var otherRules = map[string]ruleHelp{
+	idUnreadable:                  {"Some input is unreadable, or contradicts itself", "check.md#what-it-reads"},
+	idInvalid:                     {"The API server would refuse the object", "check.md#before-the-rules"},
+	idWarning:                     {"A field has no effect, or something was not judged", "check.md"},
+	admit.RuleUnusedPool:          {"An entry of the GuardPolicy's pools governs no Machine", "configuration.md#pools"},
+	admit.RuleMalformedAnnotation: {"A drain annotation has a value that cannot be used", "configuration.md#machinesets"},
+}
+
+type ruleHelp struct{ summary, page string }
+
 func describeRule(id string) sarifRule {
-	summary, page := policies.Summary(id), "rules.md#"+id
-	switch id {
-	case idUnreadable:
-		summary, page = "Some input is unreadable, or contradicts itself", "check.md#what-it-reads"
-	case idInvalid:
-		summary, page = "The API server would refuse the object", "check.md#before-the-rules"
-	case idWarning:
-		summary, page = "A field has no effect, or something was not judged", "check.md"
-	case admit.RuleUnusedPool:
-		summary, page = "An entry of the GuardPolicy's pools governs no Machine", "configuration.md#pools"
-	case admit.RuleMalformedAnnotation:
-		summary, page = "A drain annotation has a value that cannot be used", "configuration.md#machinesets"
-	}
-	return sarifRule{id, sarifMessage{summary}, "https://github.com/machineguard/machineguard/blob/main/docs/" + page}
+	help := cmp.Or(otherRules[id], ruleHelp{policies.Summary(id), "rules.md#" + id})
+	return sarifRule{id, sarifMessage{help.summary}, "https://github.com/machineguard/machineguard/blob/main/docs/" + help.page}
 }

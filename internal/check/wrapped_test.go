@@ -38,12 +38,21 @@ func entries(objects []string) (list string) {
 
 // hivePatch names its target on line 4, and has the patch on line 8.
 func hivePatch(kind, name, patch string) string {
-	return fmt.Sprintf("kind: SyncSet\nspec:\n  patches:\n  - apiVersion: machine.openshift.io/v1beta1\n    kind: %s\n    name: %s\n    patch: |\n%s", kind, name, shift(6, patch))
+	patchType := "merge"
+	if strings.HasPrefix(patch, "[") {
+		patchType = "json"
+	}
+	return "kind: SyncSet\nspec:\n  patches:\n  - apiVersion: machine.openshift.io/v1beta1\n" +
+		fmt.Sprintf("    kind: %s\n    name: %s\n    patch: |\n%s    patchType: %s\n", kind, name, shift(6, patch), patchType)
 }
 
 // generator has its patch on line 6.
 func generator(patch string) string {
 	return "kind: PolicyGenerator\npolicies:\n- manifests:\n  - path: h.yaml\n    patches:\n" + shift(4, indent(patch))
+}
+
+func setGenerator(patch string) string {
+	return strings.Replace(generator(patch), "h.yaml", "machineset.yaml", 1)
 }
 
 func musthave(spec string) string {
@@ -85,6 +94,17 @@ var wrappedCases = map[string]checkCase{
 	"musthave keeps a trigger": {join(musthave(diskCondition+", maxUnhealthy: 100%"), safe), 1, []string{"no-short-circuit"}},
 	"musthave adds to the unseen": {musthave(`unhealthyConditions: [{type: Ready, status: "False", timeout: 9m}]`),
 		0, []string{"1 warning"}},
+	"musthave with a selector adds": {join(musthave("selector: {matchLabels: {pool: a}}, "+diskCondition), safe), 0, []string{"0 warnings"}},
+	"musthave with a selector keeps a trigger": {
+		join(musthave("selector: {matchLabels: {pool: a}}, maxUnhealthy: 100%, "+diskCondition), safe), 1, []string{"no-short-circuit"}},
+	"a whole musthave alone": {join(configurationPolicy("inform", "musthave", tight), pair), 1, []string{"<stdin>:14: deny", "0 warnings"}},
+	"a generator resizes a set": {join(setGenerator("{metadata: {name: a}, spec: {replicas: 2}}"), tight, machineSet("a", "6")),
+		1, []string{"the 2 Machines"}},
+	"a generator resizes some set": {join(setGenerator("spec: {replicas: 2}"), tight, machineSet("a", "6")),
+		0, []string{"<stdin>:6: warning", "a patch with no kind"}},
+	"a generator resizes something else": {join(generator("spec: {replicas: 2}"), safe), 0, []string{"0 warnings"}},
+	"Hive's default patch type": {join(strings.Replace(hivePatch("MachineHealthCheck", "h", "{}"), "patchType: merge", "", 1), safe),
+		0, []string{"<stdin>:4: warning", "set patchType"}},
 	"a bare raw template": {strings.TrimPrefix(raw(limit("100%")), "kind: ConfigurationPolicy\nspec:\n"),
 		1, []string{"<stdin>:12: deny"}},
 	"a generator's patch":       {generator("spec: {maxUnhealthy: 100%}"), 1, []string{"<stdin>:6: deny", "no-short-circuit"}},

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/machineguard/machineguard/internal/check/document"
+	"github.com/machineguard/machineguard/internal/check/wrapper"
 	"github.com/machineguard/machineguard/internal/text"
 )
 
@@ -57,7 +58,7 @@ func (b *Builder) build(dir string, all []*folder) Build {
 		defer openapi.ResetOpenAPI()
 	}
 	var err error
-	if out.Objects, err = disk.build(top.dir, shown); disk.refusal != nil {
+	if out.Objects, err = disk.build(top.dir, shown, out.Incomplete || out.LeftOut != nil); disk.refusal != nil {
 		out.Failure = failure(shown(disk.refused), disk.refusal)
 	} else if err != nil {
 		out.Failure = &Note{File: out.File, Message: "cannot be built: " + text.Ending(strings.ReplaceAll(err.Error(), top.dir, dir))}
@@ -87,7 +88,7 @@ type disk struct {
 	refusal error
 }
 
-func (d *disk) build(dir string, shown func(string) string) (objects []*document.Node, err error) {
+func (d *disk) build(dir string, shown func(string) string, incomplete bool) (objects []wrapper.Content, err error) {
 	defer func() {
 		// kustomize panics on some malformed objects.
 		if cause := recover(); cause != nil {
@@ -127,7 +128,14 @@ func (d *disk) build(dir string, shown func(string) string) (objects []*document
 		if origin != nil {
 			file = filepath.Join(dir, origin.Path, origin.ConfiguredIn)
 		}
-		objects = append(objects, sources.place(nodes[0], file))
+		objects = append(objects, wrapper.Content{Node: sources.place(nodes[0], file)})
+		sources.checkPatches = slices.DeleteFunc(sources.checkPatches, func(patch wrapper.Content) bool {
+			return r.GetKind() == patch.Node.Word("kind") && strings.Contains(r.GetName(), patch.Node.Get("metadata").Word("name"))
+		})
+	}
+	if incomplete {
+		// kustomize says nothing of a patch whose target it does not find.
+		objects = append(objects, sources.checkPatches...)
 	}
 	return objects, nil
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/machineguard/machineguard/internal/check/document"
+	"github.com/machineguard/machineguard/internal/check/wrapper"
 )
 
 // IsFile reports whether a file has a kustomization's name.
@@ -55,8 +56,8 @@ type Builder struct {
 type Build struct {
 	// Folder, File and the files of what follows are spelt from the path that was given.
 	Folder, File string
-	// Objects are those that are Wanted. Each value has the file and line where it was typed.
-	Objects []*document.Node
+	// Objects are those that are Wanted, and the patches of checks that were left out. Each value has the place where it was typed.
+	Objects []wrapper.Content
 	// LeftOut says what the build had to do without, where that may matter. Incomplete is true if anything else is lacking.
 	LeftOut    []Note
 	Incomplete bool

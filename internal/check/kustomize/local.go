@@ -210,14 +210,10 @@ func (f *folder) leaveOut(name, why, command string) {
 
 // lineOf finds the first string that ends with some text, or gives 0.
 func lineOf(n *document.Node, ending string) (line int) {
-	if n.Kind == document.String && strings.HasSuffix(n.Text, ending) {
-		return n.Line
-	}
-	for _, item := range n.Items {
-		line = cmp.Or(line, lineOf(item, ending))
-	}
-	for _, f := range n.Fields {
-		line = cmp.Or(line, lineOf(f.Value, ending))
-	}
+	n.Rewrite(func(value *document.Node) {
+		if value.Kind == document.String && strings.HasSuffix(value.Text, ending) {
+			line = cmp.Or(line, value.Line)
+		}
+	})
 	return line
 }

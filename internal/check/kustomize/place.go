@@ -17,6 +17,8 @@ type sources struct {
 	objects map[string][]*document.Node
 	// edits holds what the patches set, by key, in the order in which they were read.
 	edits map[string][]edit
+	// checkPatches are the patches of health checks.
+	checkPatches []wrapper.Content
 }
 
 type edit struct {
@@ -52,11 +54,13 @@ func (s *sources) addPatches(kustomization *document.Node, dir string) {
 				bodies = wrapper.ParseString(cmp.Or(entry.Get("patch"), entry), false, new(wrapper.Budget(1<<20))).Versions
 			}
 			for _, body := range bodies {
-				target := body.Get("metadata").Word("name")
-				if entry.Get("target") != nil {
-					target = entry.Get("target").Word("name")
+				target := cmp.Or(entry.Get("target"), body.Get("metadata"), body)
+				s.addEdits(body, target.Word("name"))
+				if kind := cmp.Or(target.Word("kind"), body.Word("kind")); kind == "MachineHealthCheck" && body.Word("$patch") == "" {
+					named := target.With("apiVersion", target.Saying(wrapper.Unknown)).With("kind", target.Saying(kind)).With("metadata", target)
+					patch := wrapper.Content{Context: wrapper.Context{Audience: "patch"}, Node: named, Patch: wrapper.MergePatch(body)}
+					s.checkPatches = append(s.checkPatches, patch)
 				}
-				s.addEdits(body, target)
 			}
 		}
 	}

@@ -21,6 +21,8 @@ const (
 type Patch struct {
 	// Creates is true if the patch is made into an object when there is none.
 	Creates bool
+	// Caveat is a warning that it may not do what it is judged to do.
+	Caveat string
 
 	body *document.Node
 	// adds is true for ACM's musthave, under which a list keeps the entries that it had.

@@ -181,12 +181,12 @@ func (o *Opened) objectTemplate(entry *document.Node, c Context, enforced bool) 
 	}
 	o.Read[n] = true
 	content := Content{Context: c, Node: n}
+	namedCheck := n.Word("kind") == "MachineHealthCheck" && n.Get("metadata").Word("name") != ""
 	switch compliance := strings.ToLower(entry.Word("complianceType")); {
 	case compliance == "mustnothave":
 		content.Removed = true
-	case compliance == "musthave" && Partial(n):
-		content.Patch = &Patch{body: n, adds: true}
-		content.Patch.Creates = enforced && n.Word("kind") == "MachineHealthCheck" && n.Get("metadata").Word("name") != ""
+	case compliance == "musthave" && (Partial(n) || namedCheck && !Hides(c.MarkExpressions(n), "metadata", "name")):
+		content.Patch = &Patch{body: n, adds: true, Creates: namedCheck && (enforced || !Partial(n))}
 	}
 	o.Contents = append(o.Contents, content)
 }
@@ -200,8 +200,13 @@ func (o *Opened) generatorPatches(manifest *document.Node, c Context) {
 		if slices.ContainsFunc([]string{"maxUnhealthy", "unhealthyConditions", "nodeStartupTimeout", "selector"}, sets) {
 			target = target.With("kind", cmp.Or(patch.Get("kind"), patch.Saying("MachineHealthCheck")))
 		}
+		merge := MergePatch(patch)
+		if sets("replicas") && target.Get("kind") == nil && strings.Contains(strings.ToLower(manifest.Word("path")), "machine") {
+			target = target.With("kind", patch.Saying("MachineSet"))
+			merge.Caveat = "is resized by a patch with no kind, so the checks may be judged at another size; give its kind and name"
+		}
 		o.Read[patch] = true
-		o.Contents = append(o.Contents, Content{Context: c, Node: target, Patch: MergePatch(patch)})
+		o.Contents = append(o.Contents, Content{Context: c, Node: target, Patch: merge})
 	}
 }
 
@@ -236,7 +241,11 @@ func (o *Opened) syncSet(spec *document.Node, c Context) {
 			o.Contents = append(o.Contents, Content{Context: c, Node: target, Err: text.Err})
 		}
 		for _, body := range text.Versions {
-			o.Contents = append(o.Contents, Content{Context: c, Node: target, Patch: &Patch{body: body}})
+			patch := MergePatch(body)
+			if cmp.Or(entry.Word("patchType"), "strategic") == "strategic" {
+				patch.Caveat = "has a strategic patch, Hive's default, which a custom resource refuses; set patchType to merge or json"
+			}
+			o.Contents = append(o.Contents, Content{Context: c, Node: target, Patch: patch})
 		}
 	}
 }
