@@ -27,7 +27,9 @@ func (b *builder) blockersOf(pods []corev1.Pod) cluster.Blockers {
 // drain explains the drain of a Machine that is being deleted.
 func (b *builder) drain(m *fleet.Machine, n *fleet.Node, slow bool) symptom {
 	// On an unreachable Node the stock drain passes over the pods that are terminating.
-	pods := slices.DeleteFunc(slices.Clone(b.pods[n.Name]), func(pod corev1.Pod) bool { return n.Unreachable() && pod.DeletionTimestamp != nil })
+	pods := slices.DeleteFunc(slices.Clone(b.pods[n.Name]), func(pod corev1.Pod) bool {
+		return n.Unreachable() && pod.DeletionTimestamp != nil
+	})
 	blockers := b.blockersOf(pods)
 	s := symptom{cause: Draining, command: podsOn(n.Name), obstacles: []remark{fact(b.describe(blockers))}}
 	if len(pods) == 0 && len(b.pods[n.Name]) > 0 {

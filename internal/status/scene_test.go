@@ -77,14 +77,19 @@ func (s *scene) check(name, metadata, spec string) {
 		spec: {%s selector: {matchLabels: {pool: a}}, unhealthyConditions: [{type: Ready, status: Unknown, timeout: 65m}]}}`, metadata, name, spec)
 }
 
-func (s *scene) read(t *testing.T, name string) (Report, error) {
-	t.Helper()
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{clientgoscheme.AddToScheme, v1alpha1.AddToScheme, configv1.Install} {
 		utilruntime.Must(add(scheme))
 	}
 	// Health checks stay untyped, as some cannot be decoded.
 	scheme.AddKnownTypes(machinev1.GroupVersion, &machinev1.Machine{}, &machinev1.MachineList{}, &machinev1.MachineSet{}, &machinev1.MachineSetList{})
+	return scheme
+}
+
+func (s *scene) read(t *testing.T, name string) (Report, error) {
+	t.Helper()
+	scheme := newScheme()
 	api := fake.NewClientBuilder().WithScheme(scheme).WithIndex(&corev1.ConfigMap{}, "metadata.name", func(client.Object) []string { return nil })
 	for _, o := range append([]client.Object{&s.machine, &s.node, &s.set, &s.policy}, s.others...) {
 		if o.GetName() != "" {
