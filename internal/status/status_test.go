@@ -136,6 +136,8 @@ func TestTheForecastKnowsOfTheDeleteGuard(t *testing.T) {
 	s.installation.GuardsDeletes = true
 	says(t, s.report(t, ""), "!will delete it", "refuses that deletion (delete-node-alive)", "1 of the 2 that the check allows", "delete machine.machine.openshift.io/a-1")
 	s.policy.Spec.Repair.Mode = v1alpha1.RepairObserve
+	says(t, s.report(t, ""), "refuses that deletion (delete-node-alive)")
+	s.policy.Spec.Admission.Mode = v1alpha1.AdmissionWarn
 	says(t, s.report(t, ""), "will delete it now", "!refuses")
 }
 

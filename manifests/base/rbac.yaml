@@ -17,6 +17,7 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumes
   - pods
   verbs:
   - list

@@ -299,7 +299,7 @@ func TestWithProofAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
 	})
 	r.restart()
 	r.pass(evidence.LeaseWindow + 3*time.Second)
-	r.wantOutcomes(v1alpha1.OutcomeExecuted)
+	r.wantDone(v1alpha1.ActionSkipDrain)
 }
 
 func TestASkipIsWithdrawnWhenTheNodeReturns(t *testing.T) {

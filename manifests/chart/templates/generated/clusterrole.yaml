@@ -20,6 +20,7 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumes
   - pods
   verbs:
   - list
@@ -132,6 +133,12 @@ rules:
   - pods
   verbs:
   - delete
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
 - apiGroups:
   - storage.k8s.io
   resources:

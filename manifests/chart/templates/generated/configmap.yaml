@@ -165,7 +165,8 @@ data:
             {"refId": "A", "expr": "sum by (sink) (increase(machineguard_audit_failures_total[1h]))", "legendFormat": "audit {{ "{{" }}sink}}"},
             {"refId": "B", "expr": "sum(increase(machineguard_certificate_reload_failures_total[1h]))", "legendFormat": "certificate reload"},
             {"refId": "C", "expr": "sum by (controller) (increase(controller_runtime_reconcile_errors_total{job=\"machineguard\"}[1h]))", "legendFormat": "{{ "{{" }}controller}}"},
-            {"refId": "D", "expr": "max by (kind) (max_over_time(machineguard_watch_stalled[1h])) > 0", "legendFormat": "stalled watch of {{ "{{" }}kind}}"}
+            {"refId": "D", "expr": "max by (kind) (max_over_time(machineguard_watch_stalled[1h])) > 0", "legendFormat": "stalled watch of {{ "{{" }}kind}}"},
+            {"refId": "E", "expr": "max(max_over_time(machineguard_state_impaired[1h])) > 0", "legendFormat": "state unreadable or unsaved"}
           ]
         },
         {
@@ -369,7 +370,8 @@ data:
             {"refId": "A", "expr": "sum by (sink) (increase(machineguard_audit_failures_total[1h]))", "legendFormat": "audit {{ "{{" }}sink}}"},
             {"refId": "B", "expr": "sum(increase(machineguard_certificate_reload_failures_total[1h]))", "legendFormat": "certificate reload"},
             {"refId": "C", "expr": "sum by (controller) (increase(controller_runtime_reconcile_errors_total{job=\"machineguard\"}[1h]))", "legendFormat": "{{ "{{" }}controller}}"},
-            {"refId": "D", "expr": "max by (kind) (max_over_time(machineguard_watch_stalled[1h])) > 0", "legendFormat": "stalled watch of {{ "{{" }}kind}}"}
+            {"refId": "D", "expr": "max by (kind) (max_over_time(machineguard_watch_stalled[1h])) > 0", "legendFormat": "stalled watch of {{ "{{" }}kind}}"},
+            {"refId": "E", "expr": "max(max_over_time(machineguard_state_impaired[1h])) > 0", "legendFormat": "state unreadable or unsaved"}
           ]
         },
         {

@@ -1049,6 +1049,23 @@ spec:
                 required:
                 - name
                 type: object
+              overrides:
+                description: Overrides lists the pods that a skipped drain takes from
+                  their PodDisruptionBudgets.
+                items:
+                  description: Override is a pod that goes although its PodDisruptionBudget
+                    allows no disruption. Both are named as namespace/name.
+                  properties:
+                    budget:
+                      type: string
+                    pod:
+                      type: string
+                  required:
+                  - budget
+                  - pod
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               pods:
                 description: Pods names those that are released, as namespace/name.
                 items:

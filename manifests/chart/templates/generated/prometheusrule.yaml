@@ -86,6 +86,17 @@ spec:
       labels:
         namespace: machineguard
         severity: warning
+    - alert: MachineGuardStateImpaired
+      annotations:
+        description: Until that is fixed, it repairs only on the cloud's proof of
+          deletion.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardstateimpaired
+        summary: machineguard cannot read or save its ConfigMap.
+      expr: max(machineguard_state_impaired) > 0
+      for: 5m
+      labels:
+        namespace: machineguard
+        severity: warning
     - alert: MachineGuardRefusingDeletes
       annotations:
         description: The rule is {{ "{{" }} $labels.rule }}. The provider's cloud credentials
