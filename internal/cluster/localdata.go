@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 )
 
@@ -19,27 +20,31 @@ type boundVolume struct {
 	places []string
 }
 
-func (c *Client) localData(ctx context.Context, node string, deleted bool, pods []corev1.Pod) (found []string, err error) {
-	users := map[string]string{}
+// localData also finds a volume whose pod has been evicted or collected, and now waits for this Node.
+func (c *Client) localData(ctx context.Context, node string, pods []corev1.Pod) (found []string, err error) {
+	users, scratch := map[string]string{}, map[string]bool{}
 	for i := range pods {
 		pod, name := &pods[i], pods[i].Namespace+"/"+pods[i].Name
 		for _, v := range pod.Spec.Volumes {
-			if v.PersistentVolumeClaim != nil {
+			switch {
+			case v.PersistentVolumeClaim != nil:
 				users[pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName] = name
-			} else if storesOnHost(pod, v) {
+			case v.Ephemeral != nil:
+				scratch[name+"-"+v.Name] = true
+			case storesOnHost(pod, v):
 				found = append(found, "hostPath "+v.Name+" of pod "+name)
 			}
 		}
 	}
-	if len(users) == 0 && !deleted {
-		return found, nil
-	}
 	volumes, err := c.volumes.do(func() ([]boundVolume, error) { return c.listVolumes(ctx) })
+	if apierrors.IsForbidden(err) && len(users) == 0 {
+		return found, nil // The roles of an earlier version need not hold a Node whose pods have no claim.
+	}
 	for _, v := range volumes {
 		named := slices.Contains(v.places, node)
 		if pod := users[v.claim]; pod != "" && (v.onHost || named) {
 			found = append(found, "PersistentVolume "+v.name+" of pod "+pod)
-		} else if deleted && named {
+		} else if named && !scratch[v.claim] {
 			found = append(found, "PersistentVolume "+v.name+" of claim "+v.claim)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// Stake reads what would be lost with a Node's instance. If the Node has been deleted, its pods may be gone and its data not.
-func (c *Client) Stake(ctx context.Context, node string, deleted bool) (stake fleet.Stake, err error) {
+// Stake reads what would be lost with a Node's instance.
+func (c *Client) Stake(ctx context.Context, node string) (stake fleet.Stake, err error) {
 	pods, budgets, err := c.podsToDrain(ctx, node)
 	stake.Blockers = describeBlockers(pods, budgets, err)
 	if err != nil {
@@ -30,7 +30,7 @@ func (c *Client) Stake(ctx context.Context, node string, deleted bool) (stake fl
 		}
 		stake.Budgets = append(stake.Budgets, budget)
 	}
-	stake.LocalData, err = c.localData(ctx, node, deleted, pods)
+	stake.LocalData, err = c.localData(ctx, node, pods)
 	return stake, err
 }
 

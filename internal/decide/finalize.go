@@ -119,7 +119,7 @@ func (c *machineDecision) timedSkip() Verdict {
 	switch {
 	case c.inStorm().State != "" && !c.evidence.Off():
 		return c.drainInStorm(start, timeout)
-	case c.node == nil:
+	case c.node == nil && !c.evidence.SeenByCloud():
 	case c.evidence.Gone():
 		reason, what = InstanceDeleted, "its instance is deleted, so its pods cannot finish"
 	default:

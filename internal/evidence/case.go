@@ -190,6 +190,9 @@ func (c *Case) InError() bool { return c.machine.Errored() || c.cloud.instance.S
 // Recovered reports whether the instance is in order although its Machine, which is not Failed, may say otherwise.
 func (c *Case) Recovered() bool { return !c.machine.Failed() && c.cloud.instance.State == cloud.Exists }
 
+// SeenByCloud reports whether the cloud's last word is that the instance exists.
+func (c *Case) SeenByCloud() bool { return !c.Gone() && c.cloud.seesInstance() }
+
 // UnheardOf reports whether the cloud has no record of the instance, not even of its deletion.
 func (c *Case) UnheardOf() bool { return c.cloud.instance.State == cloud.NotFound }
 

@@ -35,7 +35,7 @@ type Reader interface {
 	Upgrading(ctx context.Context) (bool, error)
 	ProvisionTime(ctx context.Context) (time.Duration, error)
 	DrainBlockers(ctx context.Context, node string) string
-	Stake(ctx context.Context, node string, deleted bool) (fleet.Stake, error)
+	Stake(ctx context.Context, node string) (fleet.Stake, error)
 	Workload(ctx context.Context, node string, withAttachments bool) (fleet.Workload, error)
 	ForbiddenToRelease(ctx context.Context) ([]string, error)
 }
@@ -188,8 +188,7 @@ func (o *Observer) readStake(ctx context.Context, facts decide.Facts, name strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, node := facts.Objects()
-	stake, err := o.API.Stake(ctx, name, node == nil)
+	stake, err := o.API.Stake(ctx, name)
 	t.observed.Stake, t.observed.StakeError, t.observed.Blockers = stake, text.Error(err), stake.Blockers
 	t.stakeDue = o.Clock.Now().Add(stakeRefresh)
 }

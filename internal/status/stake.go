@@ -7,6 +7,6 @@ import (
 )
 
 // Stake is read only before an action. The controller reports the holds that come of it.
-func (r verdictReader) Stake(ctx context.Context, node string, deleted bool) (fleet.Stake, error) {
-	return r.api.Stake(ctx, node, deleted)
+func (r verdictReader) Stake(ctx context.Context, node string) (fleet.Stake, error) {
+	return r.api.Stake(ctx, node)
 }

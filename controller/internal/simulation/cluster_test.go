@@ -3,13 +3,10 @@ package simulation
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,11 +14,9 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/controller/internal/report"
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
 	"github.com/machineguard/machineguard/internal/audit"
-	"github.com/machineguard/machineguard/internal/cloud"
-	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/world"
 )
 
 // cluster is the API server and the cloud as the leader's jobs see them. It stores machineguard's own objects, and
@@ -29,10 +24,13 @@ import (
 type cluster struct {
 	*world.World
 	noHistory
-	labels  map[*world.Pool]map[string]string
-	policy  *v1alpha1.GuardPolicy
-	repairs map[string]*fleet.Repair
-	state   *fleet.StoredState
+	labels map[*world.Pool]map[string]string
+	// policyFacts is nil while there is no GuardPolicy.
+	policyFacts *fleet.Policy
+	repairs     map[string]*fleet.Repair
+	// repairLog has the name of a Repair for each write to it.
+	repairLog []string
+	state     *fleet.StoredState
 	// audited has the verdicts of the audit lines.
 	audited []string
 	// crashed fails every call from the moment at which the leader is killed.
@@ -53,16 +51,42 @@ func newCluster(w *world.World) *cluster {
 	for i := range w.Pools {
 		c.labels[&w.Pools[i]] = map[string]string{"pool": w.Pools[i].Name, "machine.openshift.io/zone": w.Pools[i].Zone}
 	}
-	c.storePolicy(v1alpha1.GuardPolicySpec{Repair: v1alpha1.RepairPolicy{MaxInFlight: new(int32(w.MaxInFlight)), MaxPerHour: new(int32(w.MaxPerHour))}})
+	c.storePolicy(c.policySpec(""))
 	return c
 }
 
-func (c *cluster) storePolicy(spec v1alpha1.GuardPolicySpec) {
-	meta := metav1.ObjectMeta{Name: v1alpha1.PolicyName, ResourceVersion: strconv.Itoa(c.NextVersion())}
-	if meta.UID = types.UID(meta.ResourceVersion); c.policy != nil {
-		meta.UID = c.policy.UID
+func (c *cluster) policySpec(mode v1alpha1.RepairMode) (spec v1alpha1.GuardPolicySpec) {
+	spec.Repair = v1alpha1.RepairPolicy{Mode: mode, MaxInFlight: new(int32(c.MaxInFlight)), MaxPerHour: new(int32(c.MaxPerHour))}
+	if c.Warn {
+		spec.Admission.Mode = v1alpha1.AdmissionWarn
 	}
-	c.policy = &v1alpha1.GuardPolicy{ObjectMeta: meta, Spec: spec}
+	for _, p := range c.Pools {
+		entry := v1alpha1.PoolPolicy{Name: p.Name}
+		entry.Selector.MatchLabels = map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(p.Name)}
+		switch p.Entry {
+		case world.NoEntry:
+			continue
+		case world.Observes:
+			entry.Repair.Mode = v1alpha1.RepairObserve
+		case world.Refuses:
+			entry.Repair.HealthCheckDeletes = v1alpha1.DeletesRefuse
+		case world.Allows:
+			entry.Repair.HealthCheckDeletes = v1alpha1.DeletesAllow
+		case world.NeverSkips:
+			entry.Drain.UnreachableTimeout = "never"
+		}
+		spec.Pools = append(spec.Pools, entry)
+	}
+	return spec
+}
+
+func (c *cluster) storePolicy(spec v1alpha1.GuardPolicySpec) {
+	version := strconv.Itoa(c.NextVersion())
+	meta := metav1.ObjectMeta{Name: v1alpha1.PolicyName, UID: types.UID(version), ResourceVersion: version}
+	if c.policyFacts != nil {
+		meta.UID = c.policyFacts.UID
+	}
+	c.policyFacts = fleet.NewPolicy(&v1alpha1.GuardPolicy{ObjectMeta: meta, Spec: spec})
 }
 
 // mayWrite checks a write's precondition, and is where the leader crashes.
@@ -117,7 +141,10 @@ func (c *cluster) Annotate(_ context.Context, m fleet.Meta, annotations map[stri
 	return c.writeMachine(m, func(s *world.Server) { c.World.Annotate(s, annotations) })
 }
 
-func (c *cluster) RemoveAnnotation(_ context.Context, m fleet.Ref, _ string) error {
+func (c *cluster) RemoveAnnotation(_ context.Context, m fleet.Ref, key string) error {
+	if key == v1alpha1.AnnotationApprove {
+		return c.writeMachine(m.Meta, c.RemoveApproval)
+	}
 	return c.writeMachine(m.Meta, c.WithdrawSkip)
 }
 
@@ -142,17 +169,6 @@ func (c *cluster) DeleteAttachment(_ context.Context, a fleet.Meta) error {
 	return c.writeWorkload(a.Name, c.World.DeleteAttachment)
 }
 
-func (c *cluster) Workload(_ context.Context, node string, withAttachments bool) (w fleet.Workload, _ error) {
-	s := c.Server(node)
-	if s != nil && s.HasPod {
-		w.Pods = []fleet.Pod{{Meta: metaOf(node, 0), Claims: []string{node}}}
-	}
-	if s != nil && s.Attached && withAttachments {
-		w.Attachments = []fleet.Attachment{{Meta: metaOf(node, 0), Volume: node}}
-	}
-	return w, nil
-}
-
 func (c *cluster) DeleteNode(_ context.Context, n fleet.Meta) error {
 	return c.writeNode(n, c.World.DeleteNode)
 }
@@ -161,29 +177,8 @@ func (c *cluster) Cordon(_ context.Context, n fleet.Meta) error {
 	return c.writeNode(n, c.World.Cordon)
 }
 
-func (c *cluster) Machine(_ context.Context, name string) (*fleet.Machine, error) {
-	return c.machineFacts(c.Server(name)), nil
-}
-
-func (c *cluster) Node(_ context.Context, name string) (*fleet.Node, error) {
-	return nodeFacts(c.Server(name)), nil
-}
-
 func (c *cluster) pool(name string) *world.Pool {
 	return &c.Pools[slices.IndexFunc(c.Pools, func(p world.Pool) bool { return p.Name == name })]
-}
-
-func (c *cluster) MachineSet(_ context.Context, name string) (*fleet.MachineSet, error) {
-	return c.setFacts(c.pool(name)), nil
-}
-
-func (c *cluster) CountMachines(_ context.Context, set *fleet.MachineSet) (count int, _ error) {
-	for _, s := range c.Servers {
-		if s.Pool.Name == set.Name && s.Machine != nil && s.Machine.Deleted == 0 {
-			count++
-		}
-	}
-	return count, nil
 }
 
 func (c *cluster) WakeHealthCheck(_ context.Context, name string, _ time.Time) error {
@@ -191,57 +186,14 @@ func (c *cluster) WakeHealthCheck(_ context.Context, name string, _ time.Time) e
 	return nil
 }
 
-func (c *cluster) HealthCheck(_ context.Context, name string) (*fleet.HealthCheck, error) {
-	return checkFacts(c.pool(name)), nil
-}
-
-func (c *cluster) Lease(_ context.Context, node string) (fleet.Lease, error) {
-	if s := c.Server(node); s != nil && s.Node != nil {
-		return fleet.Lease{Version: strconv.Itoa(c.LeaseRenewals(s)), Renewed: epoch.Add(c.LeaseRenewed(s))}, nil
-	}
-	return fleet.Lease{}, nil
-}
-
-func (*cluster) ForbiddenToRelease(context.Context) ([]string, error) { return nil, nil }
-func (*cluster) Upgrading(context.Context) (bool, error)              { return false, nil }
-func (*cluster) ProvisionTime(context.Context) (time.Duration, error) { return 0, nil }
-func (*cluster) DrainBlockers(context.Context, string) string         { return "" }
-
-func (*cluster) Stake(context.Context, string, bool) (fleet.Stake, error) { return fleet.Stake{}, nil }
-
-func (c *cluster) Policy(context.Context) (*fleet.Policy, error) {
-	if c.policy == nil {
-		return nil, nil
-	}
-	return fleet.NewPolicy(c.policy), nil
-}
-
 func (c *cluster) CreatePolicy(_ context.Context, like fleet.RememberedPolicy) error {
-	if c.policy == nil {
+	if c.policyFacts == nil {
 		c.storePolicy(like.Spec)
 	}
 	return nil
 }
 
 func (*cluster) SetPolicyStatus(context.Context, v1alpha1.GuardPolicyStatus) error { return nil }
-
-func (c *cluster) Repair(_ context.Context, name string) (*fleet.Repair, error) {
-	return c.repairs[name], nil
-}
-
-func (c *cluster) Repairs(context.Context) (fleet.Listing[*fleet.Repair], error) {
-	return fleet.Listing[*fleet.Repair]{Rows: slices.SortedFunc(maps.Values(c.repairs), fleet.Older), Version: strconv.Itoa(c.NextVersion())}, nil
-}
-
-// State gives the next leader only what the ConfigMap can hold.
-func (c *cluster) State(context.Context) (*fleet.StoredState, error) {
-	if c.state == nil {
-		return nil, nil
-	}
-	stored := evidence.ReadState(&corev1.ConfigMap{Data: map[string]string{fleet.StateKey: evidence.Encode(c.state.State)}})
-	stored.Meta = c.state.Meta
-	return stored, nil
-}
 
 func (c *cluster) SaveState(_ context.Context, s *fleet.State, _ string) (*fleet.StoredState, error) {
 	if c.crashed {
@@ -261,6 +213,7 @@ func (c *cluster) CreateRepair(_ context.Context, r *fleet.Repair) (*fleet.Repai
 		return nil, err
 	}
 	c.repairs[r.Name] = &fleet.Repair{Meta: metaOf(r.Name, c.NextVersion()), Created: stored(c.Now), Spec: r.Spec, Status: r.Status}
+	c.repairLog = append(c.repairLog, r.Name)
 	return c.repairs[r.Name], nil
 }
 
@@ -275,6 +228,7 @@ func (c *cluster) changeRepair(meta fleet.Meta, change func(*fleet.Repair)) (*fl
 	}
 	change(&r)
 	r.Meta, c.repairs[r.Name] = metaOf(r.Name, c.NextVersion()), &r
+	c.repairLog = append(c.repairLog, r.Name)
 	return &r, nil
 }
 
@@ -292,18 +246,4 @@ func (c *cluster) DeleteRepair(_ context.Context, meta fleet.Meta) error {
 		delete(c.repairs, meta.Name)
 	}
 	return err
-}
-
-var cloudAnswers = map[world.CloudState]cloud.Instance{
-	world.NeverHeardOfIt: {State: cloud.NotFound}, world.Active: {State: cloud.Exists}, world.Stopped: {State: cloud.Exists, Stopped: true},
-	world.InError: {State: cloud.Errored}, world.Terminated: {State: cloud.Deleted}, world.RecordDeleted: {State: cloud.Unproven},
-}
-
-var errCloudDown = errors.New("the cloud does not answer")
-
-func (c *cluster) Lookup(_ context.Context, ref cloud.Ref) (cloud.Instance, error) {
-	if answer, answered := cloudAnswers[c.AskCloud(c.Server(strings.TrimPrefix(ref.ProviderID, idPrefix)))]; answered {
-		return answer, nil
-	}
-	return cloud.Instance{}, errCloudDown
 }

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
+	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/world"
 	"github.com/machineguard/machineguard/policies"
 )
 
@@ -47,6 +48,7 @@ func (c *cluster) machineFacts(s *world.Server) *fleet.Machine {
 		Created: stored(s.Born), Deleted: stored(in.Deleted), DrainedSince: stored(in.Drained),
 		Set: s.Pool.Name, SetUID: types.UID(s.Pool.Name), ProviderID: idPrefix + s.Name, InstanceState: in.InstanceState,
 		ControlPlane: s.Pool.ControlPlane, DrainExcluded: in.DrainSkipped, SkippedByUs: in.DrainSkipped, Phase: "Running", Owned: true,
+		LookupFailed: in.LookupFailed, LookupChanged: stored(in.LookupChanged),
 	}
 	switch {
 	case in.Deleted != 0:
@@ -65,8 +67,11 @@ func (c *cluster) machineFacts(s *world.Server) *fleet.Machine {
 	if in.Hook {
 		m.PreDrainHooks = []string{"hook"}
 	}
-	if in.HandsOff {
-		m.Annotations = map[string]string{v1alpha1.AnnotationHandsOff: ""}
+	if in.Approved != 0 {
+		m.Approval = &fleet.Approval{Reason: "go", Given: stored(in.Approved)}
+	}
+	if in.HandsOff || in.HandsOffUntil != 0 {
+		m.Annotations = config.HandsOff{Always: in.HandsOff, Timed: in.HandsOffUntil != 0, Until: text.Time(stored(in.HandsOffUntil))}.Annotations()
 		maps.Copy(m.Annotations, in.Annotations)
 	}
 	return m
@@ -77,8 +82,10 @@ func nodeFacts(s *world.Server) *fleet.Node {
 		return nil
 	}
 	in, ready := s.Node, corev1.ConditionUnknown
-	if in.Ready {
+	if in.Ready() {
 		ready = corev1.ConditionTrue
+	} else if in.Reporting {
+		ready = corev1.ConditionFalse
 	}
 	n := &fleet.Node{
 		Meta: metaOf(s.Name, in.Version), Created: stored(in.Created), ProviderID: idPrefix + s.Name, Machine: namespace + "/" + s.Name,
@@ -101,12 +108,13 @@ func (c *cluster) setFacts(p *world.Pool) *fleet.MachineSet {
 var parsedChecks sync.Map
 
 func checkFacts(p *world.Pool) *fleet.HealthCheck {
-	key := p.Name + strconv.Itoa(p.CheckPercent)
+	key := p.Name + p.MaxUnhealthy()
 	check, known := parsedChecks.Load(key)
 	if !known {
 		check, _ = parsedChecks.LoadOrStore(key, &fleet.HealthCheck{Meta: metaOf(p.Name, 1), Check: policies.Parse(fmt.Appendf(nil,
-			`{"metadata": {"name": %q}, "spec": {"selector": {"matchLabels": {"pool": %[1]q}}, "maxUnhealthy": "%d%%", "nodeStartupTimeout": "10m",
-			"unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeout": "5m"}]}}`, p.Name, p.CheckPercent))})
+			`{"metadata": {"name": %q}, "spec": {"selector": {"matchLabels": {"pool": %[1]q}}, "maxUnhealthy": %q, "nodeStartupTimeout": "10m",
+			"unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeout": "5m"}, {"type": "Ready", "status": "False", "timeout": "5m"}]}}`,
+			p.Name, p.MaxUnhealthy()))})
 	}
 	return check.(*fleet.HealthCheck)
 }

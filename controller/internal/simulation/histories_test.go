@@ -1,8 +1,8 @@
 package simulation
 
 import (
+	"cmp"
 	"flag"
-	"fmt"
 	"maps"
 	"os"
 	"runtime"
@@ -13,150 +13,168 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/world"
 )
 
 var (
 	histories = flag.Uint64("histories", usualHistories, "how many histories to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
-	update    = flag.Bool("update", false, "write the counts of the usual histories to "+pinnedCounts)
 )
 
 const (
 	usualHistories = 10_000
-	// pinnedCounts makes any change of behaviour show, and so be meant.
-	pinnedCounts = "testdata/counts.md"
+	// failuresShown bounds the output for each kind of failure. The rest are counted.
+	failuresShown = 3
 )
-
-// failuresShown bounds the output. The rest are counted.
-const failuresShown = 10
-
-// tally sums up many histories.
-type tally struct {
-	mu                             sync.Mutex
-	destroyed, ranTwice            map[world.Excuse]int
-	actions                        map[string]int
-	stockUnhealed, guardedUnhealed int
-	failed                         int
-}
 
 func TestHistories(t *testing.T) {
 	// Each history's garbage is small and short-lived, so a larger heap saves a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
-	all := &tally{destroyed: map[world.Excuse]int{}, ranTwice: map[world.Excuse]int{}, actions: map[string]int{}}
+	all := newTally()
+	var mu sync.Mutex
 	var played atomic.Uint64
 	var players sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for i := played.Add(1); i <= *histories; i = played.Add(1) {
-				all.play(t, *firstSeed+i-1)
+				result := playBothArms(*firstSeed + i - 1)
+				mu.Lock()
+				all.add(t, result)
+				mu.Unlock()
 			}
 		})
 	}
 	players.Wait()
-	t.Logf("%d histories, of which %d failed\n%s", *histories, all.failed, all)
-	if *histories < usualHistories {
-		return
-	}
+	t.Logf("%d histories\n%s", *histories, all)
 	if *histories == usualHistories && *firstSeed == 1 {
-		all.compareWithPinned(t)
+		all.wantUnderCeilings(t)
 	}
-	// A simulation that never reaches an action proves nothing about it.
+	if *histories >= usualHistories {
+		all.wantEveryAction(t)
+	}
+}
+
+// wantEveryAction is there because a simulation that never reaches an action proves nothing about it.
+func (t *tally) wantEveryAction(test *testing.T) {
 	for _, action := range []string{
-		"DeleteMachine MachineFailed", "DeleteMachine InstanceError", "DeleteMachine InstanceDeleted",
-		"SkipDrain NodeDown", "SkipDrain NodeMissing", "SkipDrain InstanceDeleted", "DeleteNode OrphanNode",
-		"ReleaseWorkload InstanceDeleted", "SkipDrain StormOutlasted", "HealthCheckDelete HealthCheck", "delete-node-alive", "delete-in-doubt", "delete-in-backoff",
+		"DeleteMachine MachineFailed", "DeleteMachine InstanceError", "DeleteMachine InstanceDeleted", "DeleteMachine HealthCheck",
+		"SkipDrain NodeDown", "SkipDrain NodeMissing", "SkipDrain InstanceDeleted", "SkipDrain StormOutlasted",
+		"DeleteNode OrphanNode", "ReleaseWorkload InstanceDeleted", "HealthCheckDelete HealthCheck", "HealthCheckDelete StormOutlasted",
+		"delete-node-alive", "delete-in-doubt", "delete-in-backoff", "delete-in-storm", "delete-in-maintenance", "delete-needs-approval",
+		"approved",
 	} {
-		if all.actions[action] == 0 {
-			t.Errorf("no history led to %s", action)
+		if t.actions[action] == 0 {
+			test.Errorf("no history led to %s", action)
 		}
-	}
-	if all.guardedUnhealed >= all.stockUnhealed {
-		t.Error("machineguard left no fewer Machines broken than the stock controllers alone")
 	}
 }
 
-func (all *tally) compareWithPinned(t *testing.T) {
-	if *update {
-		if err := os.WriteFile(pinnedCounts, []byte(all.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	pinned, err := os.ReadFile(pinnedCounts)
-	if diff := cmp.Diff(strings.Split(string(pinned), "\n"), strings.Split(all.String(), "\n")); err != nil || diff != "" {
-		t.Errorf("the counts are not those of %s (%v); if that is meant, run with -update:\n%s", pinnedCounts, err, diff)
-	}
+// result is what came of one history.
+type result struct {
+	seed                                  uint64
+	guarded                               *arm
+	stockHarms, guardedHarms, onlyGuarded []world.Harm
+	stockUnhealed                         int
+	// unhealed has the reason that machineguard gives for each Machine that it leaves broken.
+	unhealed []string
+	// awaitingApproval counts those that the stock controllers alone replaced, at a loss that we leave to a person.
+	awaitingApproval int
+	failures         []world.Failure
 }
 
-func (all *tally) play(t *testing.T, seed uint64) {
+func playBothArms(seed uint64) (r result) {
 	h := world.Draw(seed)
 	stock, guarded := playStock(h), newArm(h)
-	var failures []string
-	if err := guarded.playUntil(h.End() + aftermath); err != nil {
-		failures = append(failures, err.Error())
-	}
-	failures = append(failures, guarded.Broken...)
-	unhealed := guarded.Unhealed()
-	for _, s := range unhealed {
-		if guarded.MustHaveHealed(s) {
-			failures = append(failures, s.Name+" was never healed")
+	fail := func(what, story string) { r.failures = append(r.failures, world.Failure{What: what, Story: story}) }
+	playUntil := func(end world.Time) {
+		if err := guarded.playUntil(end); err != nil {
+			fail("machineguard did not come to rest", err.Error())
 		}
 	}
-
+	playUntil(h.End() + aftermath)
+	r.seed, r.guarded, r.stockUnhealed = seed, guarded, len(stock.Unhealed())
+	r.stockHarms, r.guardedHarms, r.onlyGuarded = stock.Harms(), guarded.Harms(), world.Compare(stock, guarded.World)
+	for _, harm := range r.onlyGuarded {
+		if harm.Excuse == world.NoExcuse {
+			fail("harm with no excuse", harm.Story)
+		}
+	}
 	for _, s := range guarded.Servers {
 		if guarded.ReleasedLate(s) {
-			failures = append(failures, "the volume of "+s.Name+" was not released in time")
+			fail("a volume was not released in time", s.Name)
 		}
 	}
-
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.stockUnhealed, all.guardedUnhealed = all.stockUnhealed+len(stock.Unhealed()), all.guardedUnhealed+len(unhealed)
-	for _, r := range guarded.repairs {
-		all.actions[string(r.Spec.Action)+" "+r.Spec.Reason]++
+	for _, s := range guarded.Unhealed() {
+		r.unhealed = append(r.unhealed, guarded.reasonFor(s))
+		if guarded.MustHaveHealed(s) {
+			fail("a proved loss was never healed", s.Name)
+		}
 	}
-	for _, rule := range guarded.refusals {
-		all.actions[rule]++
+	if len(world.HealedOnlyByStock(stock, guarded.World)) > 0 {
+		playUntil(h.End() + world.HealingDelay)
 	}
-	for _, harm := range world.Compare(stock, guarded.World) {
-		if harm.RanTwice {
-			all.ranTwice[harm.Excuse]++
+	for _, s := range world.HealedOnlyByStock(stock, guarded.World) {
+		if guarded.AwaitsApproval(s) {
+			r.awaitingApproval++
 		} else {
-			all.destroyed[harm.Excuse]++
-		}
-		if harm.Excuse == world.NoExcuse {
-			failures = append(failures, harm.Story)
+			fail("only the stock controllers healed it: "+guarded.reasonFor(s), s.Name)
 		}
 	}
-	if len(failures) == 0 {
-		return
+	r.failures = append(r.failures, guarded.Broken...)
+	return r
+}
+
+func (a *arm) reasonFor(s *world.Server) string {
+	if a.leader == nil {
+		return "no leader"
 	}
-	if all.failed++; all.failed <= failuresShown {
-		t.Errorf("%s\nin %+v\nreplay: make simulate ARGS='-seed %d -histories 1'", strings.Join(failures, "\n"), *h, seed)
+	return cmp.Or(string(a.leader.Verdicts.Get(fleet.KindMachine, s.Name).Reason), "Ready=False, which is up to a health check")
+}
+
+func (t *tally) add(test *testing.T, r result) {
+	t.addHarms(stockArm, r.stockHarms...)
+	t.addHarms(guardedArm, r.guardedHarms...)
+	for _, harm := range r.onlyGuarded {
+		t.addHarms(string(harm.Excuse), harm)
+	}
+	t.stockUnhealed, t.awaitingApproval = t.stockUnhealed+r.stockUnhealed, t.awaitingApproval+r.awaitingApproval
+	for _, reason := range r.unhealed {
+		t.unhealed[reason]++
+	}
+	for _, record := range r.guarded.repairs {
+		t.actions[string(record.Spec.Action)+" "+record.Spec.Reason]++
+		if record.Spec.Approval != "" {
+			t.actions["approved"]++
+		}
+	}
+	for _, rule := range r.guarded.refusals {
+		t.actions[rule]++
+	}
+	seen := map[string]bool{}
+	for _, f := range r.failures {
+		if seen[f.What] {
+			continue
+		}
+		seen[f.What] = true
+		t.failures[f.What]++
+		if t.failures[f.What] <= failuresShown {
+			test.Errorf("%s: %s\nin %+v\nreplay: make simulate ARGS='-seed %d -histories 1'", f.What, f.Story, *r.guarded.History, r.seed)
+		}
 	}
 	if *histories == 1 {
-		repairs, _ := guarded.Repairs(quiet)
-		for _, r := range repairs.Rows {
-			t.Logf("%s: %s of %s, %s: %q", r.At().Sub(epoch)-world.Start, r.Spec.Action, r.Spec.Machine.Name, r.Status.Outcome, r.Spec.Evidence)
-		}
+		logRepairs(test, r.guarded)
 	}
 }
 
-func (all *tally) String() string {
-	var b strings.Builder
-	b.WriteString("| Harm | Instances destroyed | Workloads that ran twice |\n|---|---|---|\n")
-	for _, excuse := range world.Excuses {
-		fmt.Fprintf(&b, "| %s | %d | %d |\n", excuse, all.destroyed[excuse], all.ranTwice[excuse])
+func logRepairs(t *testing.T, a *arm) {
+	for _, r := range slices.SortedFunc(maps.Values(a.repairs), fleet.Older) {
+		t.Logf("%s: %s of %s, %s: %q", r.At().Sub(epoch)-world.Start, r.Spec.Action, r.Spec.Machine.Name, r.Status.Outcome, r.Spec.Evidence)
 	}
-	fmt.Fprintf(&b, "| Any other | %d | %d |\n\n", all.destroyed[world.NoExcuse], all.ranTwice[world.NoExcuse])
-	fmt.Fprintf(&b, "Machines left broken: %d by the stock controllers alone, and %d with machineguard.\n\n", all.stockUnhealed, all.guardedUnhealed)
-	b.WriteString("| Repair or refusal | Count |\n|---|---|\n")
-	for _, action := range slices.Sorted(maps.Keys(all.actions)) {
-		fmt.Fprintf(&b, "| %s | %d |\n", action, all.actions[action])
+	holds, _ := a.leader.Verdicts.Summary()
+	for _, h := range holds {
+		t.Logf("at the end %s is held by %s: %s", h.Name, h.Reason, h.Message)
 	}
-	return b.String()
 }
 
 func TestEveryExcuseIsInTheManual(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
+	"github.com/machineguard/machineguard/internal/world"
 )
 
 func TestHarmIsCountedUnderWhatSetTheArmsApart(t *testing.T) {
@@ -21,7 +21,7 @@ func TestHarmIsCountedUnderWhatSetTheArmsApart(t *testing.T) {
 			history(checked, away), []world.Excuse{world.SilentDrain},
 		},
 		"the repair of another Machine ends a health check's short circuit": {
-			history(world.Pool{Replicas: 2, CheckPercent: 50}, away, world.Fault{At: 10 * sec, Kind: world.Terminate, First: 1}), []world.Excuse{world.CheckTimeout},
+			history(world.Pool{Replicas: 2, CheckPercent: 50}, away, world.Fault{At: 10 * sec, Kind: world.Terminate, First: 1}), []world.Excuse{world.TimedOut},
 		},
 		"Kubernetes pulls the volume of a running guest whose Machine only we deleted": {
 			history(world.Pool{Replicas: 1}, world.Fault{Kind: world.HostLost, For: world.Forever}, world.Fault{Kind: world.ProviderLies, For: minute}), []world.Excuse{world.LongOutage},

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
 	"github.com/machineguard/machineguard/internal/deleteguard"
+	"github.com/machineguard/machineguard/internal/world"
 )
 
 const (
@@ -30,11 +30,16 @@ type arm struct {
 	*cluster
 	// leader is nil while there is none.
 	leader *replica
+	// standby is the view of a replica that does not lead, or nil. It answers every other request, and is the next leader.
+	standby  *watches
+	requests int
 	// reports also runs the jobs that only report.
 	reports bool
 	// observing and policyDeleted are the operator's last word on the policy.
 	observing, policyDeleted bool
 	takeOvers                int
+	// electedAt is when the standby of a leader that crashed takes over.
+	electedAt world.Time
 	// refusals has the rule of each deletion that was refused.
 	refusals []string
 }
@@ -47,10 +52,15 @@ func newArm(h *world.History) *arm {
 
 // admitDelete is the webhook, which fails open.
 func (a *arm) admitDelete(s *world.Server) bool {
-	if a.leader == nil || a.Active(world.GuardDown) {
+	serving := a.standby
+	a.requests++
+	if a.leader != nil && !a.Active(world.GuardDown) && (serving == nil || a.requests%2 == 0) {
+		serving = a.leader.watches
+	}
+	if serving == nil || a.Active(world.GuardDown) && !a.electing() {
 		return true
 	}
-	guard := deleteguard.Guard{API: a.cluster, View: a.leader.view, Clock: fakeClock{a.World}}
+	guard := deleteguard.Guard{API: a.cluster, View: serving.view, Clock: fakeClock{a.World}}
 	refusal, err := guard.Judge(quiet, a.machineFacts(s), false)
 	if refusal.Stands() {
 		a.refusals = append(a.refusals, refusal.Rule)
@@ -67,7 +77,7 @@ func (a *arm) playUntil(end world.Time) error {
 		if err != nil {
 			return err
 		}
-		if a.Whole() && a.leader != nil && a.policy != nil {
+		if a.Whole() && a.leader != nil && a.policyFacts != nil {
 			a.Now = end
 			a.Settle()
 		}
@@ -78,40 +88,67 @@ func (a *arm) playUntil(end world.Time) error {
 	}
 }
 
+func (a *arm) electing() bool { return a.Now < a.electedAt }
+
 // lead gives machineguard its turn, and says when it wants the next.
 func (a *arm) lead() (next world.Time, err error) {
+	changed, next := a.TakeChanged(), world.Forever
+	if a.Active(world.GuardDown) && !a.electing() {
+		a.standby = nil
+	}
+	if a.standby != nil {
+		next = a.standby.watch(changed)
+	}
 	if a.Active(world.GuardDown) {
-		a.leader = nil
-		return world.Forever, nil
+		a.leader, a.crashed = nil, false
+		return next, nil
 	}
-	if a.leader == nil {
-		a.takeOvers++
-		if a.leader, err = takeOver(a.cluster, a.reports); err != nil {
-			return 0, err
-		}
+	if a.leader == nil && !a.elect() {
+		return min(next, a.Now+electionTime), nil
 	}
-	watchAgain := a.leader.watch()
+	next = min(next, a.leader.watch(changed), a.leader.watchLeases(a.leader.began))
 	before := a.NextVersion()
-	next, err = a.leader.work()
+	again, err := a.leader.work()
 	if a.crashed {
 		a.GuardIsDown(electionTime)
+		a.electedAt = a.Now + electionTime + time.Nanosecond
 	}
 	if a.NextVersion() != before+1 || a.crashed {
 		// The world and the watches take a moment to see what was written.
 		next = min(next, a.Now+10*time.Millisecond)
 	}
-	return min(next, watchAgain), err
+	return min(next, again), err
+}
+
+// elect fails while the new leader cannot read what the last one stored.
+func (a *arm) elect() bool {
+	if a.standby == nil {
+		a.standby = startWatches(a.cluster)
+	}
+	if a.ReadFails(world.OtherRead) {
+		return false
+	}
+	leader, err := takeOver(a.standby, a.reports)
+	if err != nil {
+		panic(err)
+	}
+	a.takeOvers++
+	a.leader, a.standby = leader, nil
+	if a.Standby {
+		a.standby = startWatches(a.cluster)
+	}
+	return true
 }
 
 func (a *arm) editPolicy() {
-	if observing := a.Active(world.Observe); observing != a.observing {
-		a.observing = observing
-		spec := v1alpha1.GuardPolicySpec{Repair: v1alpha1.RepairPolicy{Mode: v1alpha1.RepairAct, MaxInFlight: new(int32(a.MaxInFlight)), MaxPerHour: new(int32(a.MaxPerHour))}}
-		if observing {
-			spec.Repair.Mode = v1alpha1.RepairObserve
-		}
-		a.storePolicy(spec)
-	} else if a.Active(world.PolicyDeleted) && !a.policyDeleted {
-		a.policy, a.policyDeleted = nil, true
+	switch observing := a.Active(world.Observe); {
+	case observing && !a.observing:
+		a.observing = true
+		a.storePolicy(a.policySpec(v1alpha1.RepairObserve))
+	case !observing && a.observing:
+		a.observing = false
+		a.storePolicy(a.policySpec(v1alpha1.RepairAct))
+	case a.Active(world.PolicyDeleted) && !a.policyDeleted:
+		a.policyFacts, a.policyDeleted = nil, true
 	}
 }

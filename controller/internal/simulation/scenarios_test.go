@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
-	"github.com/machineguard/machineguard/controller/internal/simulation/world"
+	"github.com/machineguard/machineguard/internal/world"
 )
 
 const sec, minute = time.Second, time.Minute
@@ -25,7 +25,7 @@ func play(t *testing.T, a *arm, until time.Duration) *arm {
 		t.Fatal(err)
 	}
 	if len(a.Broken) > 0 {
-		t.Fatalf("%q", a.Broken)
+		t.Fatalf("%+v", a.Broken)
 	}
 	return a
 }
@@ -133,8 +133,8 @@ func TestDeletingThePolicyLoosensNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := play(t, newArm(history(world.Pool{Replicas: 2}, faults...)), time.Hour)
-			if a.policy == nil || a.policy.Spec.Repair.Mode != v1alpha1.RepairObserve || *a.policy.Spec.Repair.MaxPerHour != 60 || len(a.repairs) != 1 {
-				t.Errorf("the policy is %+v, with %d Repairs", a.policy, len(a.repairs))
+			if a.policyFacts == nil || a.policyFacts.Spec.Repair.Mode != v1alpha1.RepairObserve || *a.policyFacts.Spec.Repair.MaxPerHour != 60 || len(a.repairs) != 1 {
+				t.Errorf("the policy is %+v, with %d Repairs", a.policyFacts, len(a.repairs))
 			}
 			if !slices.Equal(a.audited, []string{"policy-deleted", "policy-replaced"}) {
 				t.Errorf("the audit lines are %q", a.audited)
@@ -147,25 +147,25 @@ func TestAPolicyThatWasSeenToGoComesBackAsItWas(t *testing.T) {
 	h := history(world.Pool{Replicas: 2}, world.Fault{At: sec, Kind: world.PolicyDeleted, For: world.Forever}, world.Fault{At: sec, Kind: world.Terminate})
 	h.MaxInFlight = 7
 	a := play(t, newArm(h), 10*minute)
-	if deletions := a.executed(v1alpha1.ActionDeleteMachine); len(deletions) != 1 || deletions[0] < 3*minute || *a.policy.Spec.Repair.MaxInFlight != 7 {
-		t.Errorf("deleted at %v, under the policy %+v", deletions, a.policy.Spec)
+	if deletions := a.executed(v1alpha1.ActionDeleteMachine); len(deletions) != 1 || deletions[0] < 3*minute || *a.policyFacts.Spec.Repair.MaxInFlight != 7 {
+		t.Errorf("deleted at %v, under the policy %+v", deletions, a.policyFacts.Spec)
 	}
 }
 
 func TestAFirstInstallWaitsForItsPolicy(t *testing.T) {
 	install := func(faults ...world.Fault) *arm {
 		a := newArm(history(world.Pool{Replicas: 2}, append([]world.Fault{{Kind: world.Terminate}}, faults...)...))
-		a.policy = nil
-		if play(t, a, 179*sec); a.policy != nil || len(a.repairs) > 0 {
-			t.Fatalf("it made the policy %+v and %d Repairs without waiting", a.policy, len(a.repairs))
+		a.policyFacts = nil
+		if play(t, a, 179*sec); a.policyFacts != nil || len(a.repairs) > 0 {
+			t.Fatalf("it made the policy %+v and %d Repairs without waiting", a.policyFacts, len(a.repairs))
 		}
 		return play(t, a, 10*minute)
 	}
 	if a := install(world.Fault{At: 179*sec + sec/2, Kind: world.Observe, For: world.Forever}); len(a.Unhealed()) != 1 || len(a.audited) > 0 {
 		t.Errorf("under a late policy that observes, %d Machines are broken and the audit lines are %q", len(a.Unhealed()), a.audited)
 	}
-	if a := install(); len(a.Unhealed()) > 0 || a.policy == nil {
-		t.Errorf("when none came, %d Machines stayed broken under the policy %+v", len(a.Unhealed()), a.policy)
+	if a := install(); len(a.Unhealed()) > 0 || a.policyFacts == nil {
+		t.Errorf("when none came, %d Machines stayed broken under the policy %+v", len(a.Unhealed()), a.policyFacts)
 	}
 }
 

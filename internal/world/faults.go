@@ -1,11 +1,6 @@
 package world
 
-import (
-	"cmp"
-	"math/rand/v2"
-	"slices"
-	"time"
-)
+import "time"
 
 // FaultKind is something that clouds, networks or people do.
 type FaultKind int
@@ -21,24 +16,35 @@ const (
 	UnprovenDelete
 	Reboot
 	Stop
+	// NotReady has a live kubelet report Ready=False.
+	NotReady
 	// FailOtherwise makes the Machine Failed for another reason than a missing instance.
 	FailOtherwise
 	PersonDeletes
 	// PersonRemoves takes the Machine's finalizer off, which leaves its instance and its Node.
 	PersonRemoves
 	HandsOff
+	// Maintenance sets hands-off-until, and Approve approves whatever is held then.
+	Maintenance
+	Approve
 	Hook
 
 	// NoCapacity leaves a pool's new servers in ERROR, and scales it up by Count.
 	NoCapacity
 	// ProviderLies makes the provider find no instance.
 	ProviderLies
+	// ProviderCutOff fails all its calls to the cloud.
+	ProviderCutOff
 	StockStalls
 	CloudDown
+	// CloudWrong has the cloud hide every server from machineguard or, with a Count, call every one active.
+	CloudWrong
 	GuardDown
 	// GuardCrashes kills machineguard at its next write to a Repair, a Machine or a Node, Count writes on.
 	GuardCrashes
 	WatchesStall
+	// ReadsFail fails machineguard's live reads: see ReadFails.
+	ReadsFail
 	Observe
 	// PolicyDeleted deletes the GuardPolicy. Nobody applies it again.
 	PolicyDeleted
@@ -58,6 +64,24 @@ type Fault struct {
 // Active reports whether a fault that hits no server is going on.
 func (w *World) Active(kind FaultKind) bool { return w.Now < w.until[kind] }
 
+// Read is what a live read is of.
+type Read int
+
+// The reads. A ReadsFail whose Count is one of these fails only that.
+const (
+	AnyRead Read = iota
+	LeaseRead
+	NodeRead
+	PodRead
+	OtherRead
+)
+
+// ReadFails reports whether a live read does.
+func (w *World) ReadFails(of Read) bool {
+	failing := Read(w.variant[ReadsFail])
+	return w.Active(ReadsFail) && (failing == AnyRead || failing == of)
+}
+
 func (w *World) cause(f Fault) {
 	w.NextVersion()
 	p := &w.Pools[f.Pool]
@@ -67,7 +91,7 @@ func (w *World) cause(f Fault) {
 	case f.Kind == GuardCrashes:
 		w.WritesUntilCrash = f.Count + 1
 	case f.Kind > NoCapacity:
-		w.until[f.Kind] = max(w.until[f.Kind], w.Now+f.For)
+		w.until[f.Kind], w.variant[f.Kind] = max(w.until[f.Kind], w.Now+f.For), f.Count
 	}
 	if f.Kind >= NoCapacity {
 		return
@@ -99,7 +123,15 @@ func (w *World) hit(s *Server, f Fault, until Time) {
 		s.offUntil = max(s.offUntil, until)
 	case f.Kind == Stop:
 		s.stoppedUntil = max(s.stoppedUntil, until)
+	case f.Kind == NotReady:
+		s.notReadyUntil = max(s.notReadyUntil, until)
 	case m == nil:
+	case f.Kind == Approve:
+		m.Approved = w.Now
+		w.storeMachine(s)
+	case f.Kind == Maintenance:
+		m.HandsOffUntil = until.Truncate(time.Second)
+		w.storeMachine(s)
 	case f.Kind == PersonRemoves:
 		s.Machine = nil
 		w.touch(s)
@@ -124,70 +156,4 @@ func (h *History) End() (end Time) {
 		}
 	}
 	return Start + end
-}
-
-type dice struct{ *rand.Rand }
-
-func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
-
-// about varies a length, so that faults end on either side of every timer.
-func (d dice) about(lengths ...time.Duration) time.Duration {
-	length := pick(d, lengths...)
-	if length == Forever {
-		return length
-	}
-	return time.Duration(float64(length) * (0.5 + d.Float64())).Round(time.Second)
-}
-
-// Draw makes a history from a seed.
-func Draw(seed uint64) *History {
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	h := &History{
-		NodeController: pick(d, Honest, Honest, Absent, Lying),
-		Credentials:    pick(d, NoCredentials, NoCredentials, NoCredentials, RightProject, RightProject, WrongProject),
-		MaxInFlight:    pick(d, 1, 3, 3), MaxPerHour: pick(d, 2, 60, 60, 60),
-	}
-	for _, name := range []string{"a", "b", "c"}[:1+d.IntN(3)] {
-		h.Pools = append(h.Pools, Pool{
-			Name: name, Zone: pick(d, "east", "west"), Replicas: 1 + d.IntN(6),
-			ControlPlane: d.IntN(20) == 0, VMs: d.IntN(2) == 0, CheckPercent: pick(d, 0, 0, 40, 50, 100),
-		})
-	}
-	// Faults come close together, because it is their overlap that does harm.
-	for range 1 + d.IntN(5) {
-		h.Faults = append(h.Faults, d.fault(h, d.about(time.Minute, 4*time.Minute, 10*time.Minute)))
-	}
-	slices.SortStableFunc(h.Faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
-	return h
-}
-
-func (d dice) fault(h *History, at time.Duration) Fault {
-	const s, m = time.Second, time.Minute
-	f := Fault{At: at, Pool: d.IntN(len(h.Pools)), For: d.about(15*s, 3*m, 8*m, 20*m), Kind: pick(d,
-		Terminate, Terminate, Terminate, CutOff, CutOff, CutOff, CutOff, CutOff, HostLost, UnprovenDelete, Reboot, Reboot, Stop, Stop,
-		FailOtherwise, PersonDeletes, PersonDeletes, PersonRemoves, HandsOff, Hook, NoCapacity, NoCapacity,
-		ProviderLies, ProviderLies, ProviderLies, ProviderLies, StockStalls, StockStalls,
-		CloudDown, GuardDown, GuardCrashes, WatchesStall, Observe, PolicyDeleted)}
-	size := h.Pools[f.Pool].Replicas
-	if f.Kind < NoCapacity {
-		f.Count = pick(d, 1, 1, 1+d.IntN(size), size)
-		f.First = d.IntN(size - f.Count + 1)
-	}
-	switch f.Kind {
-	case Terminate:
-		f.For = pick(d, 0, 70*s)
-	case CutOff, HostLost, UnprovenDelete, Stop:
-		f.For, f.Stagger = d.about(3*m, 8*m, 15*m, 35*m, Forever), pick(d, 0, 5*s, 2*m)
-	case Reboot:
-		f.For = d.about(2*m, 6*m)
-	case ProviderLies:
-		f.For = d.about(15*s, 2*m, 8*m)
-	case NoCapacity, GuardCrashes:
-		f.Count = d.IntN(4)
-	case Observe:
-		f.For = pick(d, f.For, Forever)
-	case PolicyDeleted:
-		f.For = Forever
-	}
-	return f
 }

@@ -46,9 +46,27 @@ type History struct {
 	Credentials    Credentials
 	MaxInFlight    int
 	MaxPerHour     int
+	// NodeGrace is how long a kubelet is silent before its Node is Ready=Unknown. It is 0 unless a latency profile sets it.
+	NodeGrace time.Duration
+	// Warn is the policy's admission mode. With Observe it makes a first rollout.
+	Warn bool
+	// Standby gives machineguard a second replica.
+	Standby bool
 	// Faults are in order of time.
 	Faults []Fault
 }
+
+// Entry is what a pool's entry in the policy says.
+type Entry string
+
+// The entries.
+const (
+	NoEntry    Entry = ""
+	Observes   Entry = "mode: Observe"
+	Refuses    Entry = "healthCheckDeletes: Refuse"
+	Allows     Entry = "healthCheckDeletes: Allow"
+	NeverSkips Entry = "unreachableTimeout: never"
+)
 
 // Pool is a MachineSet.
 type Pool struct {
@@ -57,16 +75,25 @@ type Pool struct {
 	ControlPlane bool
 	// VMs says that each Node runs a virtual machine, which a drain can move only off a live Node.
 	VMs bool
-	// CheckPercent is the maxUnhealthy of the pool's health check, or 0 if it has none.
-	CheckPercent int
+	// Quorum says that three of the pods are a StatefulSet's, under a disruption budget.
+	Quorum bool
+	// LocalData says that each pod's volume is on its server.
+	LocalData bool
+	// DefaultTolerations has Kubernetes delete the pods of an unreachable Node in time. Otherwise they tolerate it for ever.
+	DefaultTolerations bool
+	// One of these is the maxUnhealthy of the pool's health check. Both are 0 if it has none.
+	CheckPercent, CheckCount int
+	Entry                    Entry
 
+	// Members are the quorum's.
+	Members []Member
 	// Version changes with Replicas.
 	Version         int
 	made            int
 	noCapacityUntil Time
 	// refusals counts the health check's passes in a row in which a deletion was refused.
 	refusals             int
-	woken                bool
+	woken, everRefused   bool
 	asleepSince, retryAt Time
 	// deletions are the times at which machineguard deleted one of its Machines.
 	deletions []Time
@@ -95,6 +122,11 @@ type Machine struct {
 	Updated, Failed, Deleted, Drained Time
 	// Missing is true if it failed because the provider did not find the instance.
 	Missing, Hook, HandsOff, DrainSkipped bool
+	// HandsOffUntil and Approved are a person's annotations; Approved is when that was set.
+	HandsOffUntil, Approved Time
+	// LookupFailed is true while the provider cannot ask the cloud. LookupChanged is when that was last set.
+	LookupFailed  bool
+	LookupChanged Time
 	// Annotations are machineguard's, and are never changed in place.
 	Annotations map[string]string
 
@@ -109,11 +141,22 @@ type Machine struct {
 type Node struct {
 	Version, UID        int
 	Created, ReadySince Time
-	Ready, Cordoned     bool
+	// Reporting is false while Ready is Unknown. Otherwise NotReady says whether it is False.
+	Reporting, NotReady bool
+	Cordoned            bool
 	// ShutDown is the cloud node controller's taint.
 	ShutDown bool
 	// OutOfService is machineguard's taint.
 	OutOfService, HasVolumes bool
+}
+
+// Ready reports Ready=True.
+func (n *Node) Ready() bool { return n.Reporting && !n.NotReady }
+
+// Failure is something that machineguard promises never to do.
+type Failure struct {
+	// What is the same for all of a kind.
+	What, Story string
 }
 
 // World is one arm of a history.
@@ -126,7 +169,7 @@ type World struct {
 	Pools   []Pool
 	Servers []*Server
 	// Broken lists the promises that machineguard broke, whether or not harm came of it.
-	Broken []string
+	Broken []Failure
 	// AdmitDelete is machineguard's webhook on the health check's deletions, or nil.
 	AdmitDelete func(*Server) bool
 	// WritesUntilCrash is 0 unless machineguard is to be killed.
@@ -136,13 +179,20 @@ type World struct {
 	original int
 	faults   []Fault
 	until    [faultKinds]Time
-	version  int
-	changed  []*Server
+	// variant is the Count of the last fault of each kind that hits no server.
+	variant [faultKinds]int
+	version int
+	changed []*Server
 }
 
 // New builds the healthy cluster that a history starts from.
 func New(h *History) *World {
 	w := &World{History: h, Now: Start - time.Hour, Pools: append([]Pool(nil), h.Pools...), faults: h.Faults}
+	for i := range w.Pools {
+		if w.Pools[i].Quorum {
+			w.Pools[i].Members = make([]Member, QuorumSize)
+		}
+	}
 	for w.Settle(); w.Next < Start; w.Settle() {
 		w.Now = w.Next
 	}
@@ -176,6 +226,7 @@ func (w *World) Settle() {
 		}
 		w.present = present
 		for i := range w.Pools {
+			w.runQuorum(&w.Pools[i])
 			if !w.Active(StockStalls) {
 				w.runHealthCheck(&w.Pools[i])
 				w.runMachineSet(&w.Pools[i])
@@ -235,7 +286,7 @@ func (w *World) Server(name string) *Server {
 func (w *World) newServer(p *Pool) {
 	p.made++
 	s := &Server{Name: p.Name + "-" + strconv.Itoa(p.made), Pool: p, Born: w.Now}
-	s.offUntil, s.errored = w.Now+bootTime, w.Now < p.noCapacityUntil
+	s.offUntil, s.errored = max(w.Now, w.until[ProviderCutOff])+bootTime, w.Now < p.noCapacityUntil
 	// Each Machine has its own minute of the hour, the same in both arms.
 	resync := Start + Time(p.made*17+len(p.Name)*7+int(p.Name[len(p.Name)-1])*11)%60*time.Minute
 	s.Machine = &Machine{Version: w.touch(s), Updated: w.Now, lookAt: w.Now + firstLook, resyncAt: resync}

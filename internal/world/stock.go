@@ -11,8 +11,10 @@ const (
 	drainRetry   = 5 * time.Minute
 	deletionTime = 10 * time.Second
 
-	checkTimeout   = 5 * time.Minute
-	startupTimeout = 10 * time.Minute
+	// longestBackoff is where the stock controllers' retries stop slowing down.
+	longestBackoff = 1000 * time.Second
+	// lookupRetry is how long the provider takes to find that it can reach the cloud again.
+	lookupRetry = 30 * time.Second
 )
 
 func (w *World) runMachineController(s *Server) {
@@ -41,8 +43,15 @@ func (w *World) lookAtInstance(s *Server) {
 	if !w.due(m.lookAt) && (!missing || !w.due(m.resyncAt)) {
 		return
 	}
+	if cutOff := w.Active(ProviderCutOff); cutOff != m.LookupFailed || m.LookupChanged == 0 {
+		m.LookupFailed, m.LookupChanged, m.Version = cutOff, w.Now, w.touch(s)
+	}
 	state := "ACTIVE"
 	switch {
+	case m.LookupFailed:
+		m.lookAt = w.until[ProviderCutOff] + lookupRetry
+		w.due(m.lookAt)
+		return
 	case missing:
 		s.failedByRecheck = m.rechecked && m.resyncAt != w.Now
 		w.fail(s, true)
@@ -83,26 +92,36 @@ func (w *World) drain(s *Server) {
 			return
 		}
 	case !w.evict(s):
-		m.lookAt = Forever
 		return
 	}
 	m.Drained = w.Now
 	w.storeMachine(s)
 }
 
-// evict reports whether the Node's pods are gone. On an unreachable Node it waits for none, but a virtual machine
-// refuses its eviction.
-func (w *World) evict(s *Server) bool {
-	m, takes := s.Machine, evictionTime
-	if s.Pool.VMs {
-		takes = migrationTime
+// evictionFails is true of a pod that its budget protects, and of a virtual machine that cannot be moved. A drain does
+// not try to evict one that is terminating, and does not wait for it once the Node is unreachable.
+func (w *World) evictionFails(s *Server) bool {
+	if !s.connected && s.Node.Reporting {
+		return true
 	}
-	if !s.connected && (s.Pool.VMs || s.Node.Ready) {
-		m.drainEnds = 0
+	return s.HasPod && !s.terminating && (s.Pool.VMs && !s.connected || w.BudgetRefuses(s))
+}
+
+// evict reports whether the Node's pods are gone.
+func (w *World) evict(s *Server) bool {
+	m := s.Machine
+	if w.evictionFails(s) {
+		m.drainEnds, m.lookAt = 0, Forever
 		return false
 	}
 	if m.drainEnds == 0 {
-		m.drainEnds = w.Now + takes
+		if m.lookAt = min(m.lookAt, nextDrainAttempt(m.Deleted, w.Now)); !w.due(m.lookAt) {
+			return false
+		}
+		m.drainEnds, m.lookAt = w.Now+migrationTime, Forever
+		if !s.Pool.VMs || s.terminating {
+			m.drainEnds, s.terminating = w.Now+evictionTime, true
+		}
 	}
 	if !w.due(m.drainEnds) {
 		return false
@@ -111,8 +130,20 @@ func (w *World) evict(s *Server) bool {
 	return true
 }
 
+// nextDrainAttempt follows the backoff of a drain that fails. A change of its Machine brings one on sooner.
+func nextDrainAttempt(began, now Time) Time {
+	attempt := began
+	for pause := 5 * time.Second; attempt < now; pause = min(2*pause, longestBackoff) {
+		attempt += evictionTime + pause
+	}
+	return attempt
+}
+
 // finishDeletion leaks an instance that the provider cannot find, and deletes its Node all the same.
 func (w *World) finishDeletion(s *Server) {
+	if w.Active(ProviderCutOff) {
+		return
+	}
 	if !w.Active(ProviderLies) {
 		w.deleteInstance(s, deletionTime)
 		if w.listed(s) {
@@ -136,63 +167,4 @@ func (w *World) runMachineSet(p *Pool) {
 	for range lacking {
 		w.newServer(p)
 	}
-}
-
-// runHealthCheck has the stock controller's trap: after a refusal it sets no timers, and sleeps until its next retry or
-// until one of its objects changes.
-func (w *World) runHealthCheck(p *Pool) {
-	if p.CheckPercent == 0 || p.refusals > 0 && !p.woken && !w.due(p.retryAt) {
-		return
-	}
-	var total, unhealthy int
-	var due []*Server
-	for _, s := range w.present {
-		m := s.Machine
-		if s.Pool != p || m == nil {
-			continue
-		}
-		total++
-		switch {
-		case m.Deleted != 0:
-		case m.Failed != 0, m.Linked && s.Node == nil, (!m.Linked || !s.Node.Ready) && w.due(s.checkDeadline()):
-			due = append(due, s)
-		case m.Linked && s.Node.Ready:
-			continue
-		}
-		unhealthy++
-	}
-	if unhealthy > total*p.CheckPercent/100 {
-		due = nil
-	}
-	refused := false
-	for _, s := range due {
-		if w.AdmitDelete != nil && !w.AdmitDelete(s) {
-			refused, s.refused = true, true
-			continue
-		}
-		w.judgeHealthCheck(s)
-		w.deleteMachine(s)
-	}
-	p.woken = false
-	if !refused {
-		p.refusals = 0
-		return
-	}
-	// Its first dozen retries come too fast to matter.
-	p.asleepSince, p.retryAt = w.Now, w.Now+min(20*time.Second<<min(p.refusals, 6), 1000*time.Second)
-	p.refusals++
-	w.due(p.retryAt)
-}
-
-func (s *Server) checkDeadline() Time {
-	if s.Machine.Linked {
-		return s.Node.ReadySince + checkTimeout
-	}
-	return s.Machine.Updated + startupTimeout
-}
-
-// WakeHealthCheck changes a pool's health check, and so makes the stock controller look.
-func (w *World) WakeHealthCheck(p *Pool) {
-	p.woken = true
-	w.NextVersion()
 }

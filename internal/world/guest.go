@@ -1,15 +1,15 @@
 package world
 
 import (
+	"cmp"
 	"iter"
 	"time"
 )
 
 const (
-	bootTime = 90 * time.Second
-	// nodeGrace is how long a kubelet is silent before its Node is Ready=Unknown.
-	nodeGrace     = 50 * time.Second
-	leaseInterval = 10 * time.Second
+	bootTime       = 90 * time.Second
+	usualNodeGrace = 50 * time.Second
+	leaseInterval  = 10 * time.Second
 	// nodeControllerTick is how often the cloud node controller looks.
 	nodeControllerTick = 5 * time.Second
 )
@@ -23,6 +23,8 @@ type guest struct {
 	destroyed, recordGone Time
 	// It is cut off but running until cutUntil, booting until offUntil, and stopped in the cloud until stoppedUntil.
 	cutUntil, offUntil, stoppedUntil Time
+	// Its kubelet says that it is not ready until notReadyUntil.
+	notReadyUntil Time
 	// hostLost says that the cloud cannot reach its host either, while it is cut off.
 	hostLost bool
 
@@ -32,15 +34,19 @@ type guest struct {
 }
 
 func (s *Server) mayReturn() bool {
-	return !s.errored && s.destroyed == 0 && !s.evacuated && max(s.cutUntil, s.offUntil, s.stoppedUntil) < Forever
+	return !s.errored && s.destroyed == 0 && !s.evacuated && max(s.cutUntil, s.offUntil, s.stoppedUntil, s.notReadyUntil) < Forever
 }
+
+func (s *Server) serves() bool { return s.connected && s.Node != nil && !s.Node.NotReady }
+
+func (w *World) nodeGrace() time.Duration { return cmp.Or(w.NodeGrace, usualNodeGrace) }
 
 func (w *World) running(s *Server) bool {
 	return !s.errored && s.destroyed == 0 && w.due(s.offUntil) && w.due(s.stoppedUntil)
 }
 
 func (w *World) runGuest(s *Server) {
-	if s.connected && s.Node != nil {
+	if s.serves() {
 		s.lastServed = w.Now
 	}
 	if connected := w.running(s) && w.due(s.cutUntil); connected != s.connected {
@@ -51,14 +57,15 @@ func (w *World) runGuest(s *Server) {
 	case s.Node == nil && !s.registered:
 		s.Node, s.joined = &Node{UID: w.NextVersion(), Created: w.Now, HasVolumes: true}, true
 		w.setReady(s, true)
-	case s.Node != nil && !s.Node.Ready:
+	case s.Node != nil && (!s.Node.Reporting || s.Node.NotReady == w.due(s.notReadyUntil)):
 		w.setReady(s, true)
 	}
 	s.registered = s.connected
 }
 
-func (w *World) setReady(s *Server, ready bool) {
-	s.Node.Ready, s.Node.ReadySince, s.Node.ShutDown, s.Node.Version = ready, w.Now, false, w.touch(s)
+func (w *World) setReady(s *Server, reporting bool) {
+	s.Node.Reporting, s.Node.NotReady = reporting, reporting && !w.due(s.notReadyUntil)
+	s.Node.ReadySince, s.Node.ShutDown, s.Node.Version = w.Now, false, w.touch(s)
 	if m := s.Machine; m != nil && !w.Active(StockStalls) {
 		m.Updated = w.Now
 		w.storeMachine(s)
@@ -91,13 +98,14 @@ func (w *World) runNodeControllers(s *Server) {
 	n := s.Node
 	switch {
 	case n == nil || s.connected:
-	case n.Ready:
-		if w.due(s.contactChanged + nodeGrace) {
+	case n.Reporting:
+		if w.due(s.contactChanged + w.nodeGrace()) {
 			w.setReady(s, false)
 		}
 	case w.NodeController == Absent || !w.due(n.ReadySince+nodeControllerTick):
 	case w.NodeController == Lying && w.Active(ProviderLies) || !w.listed(s):
 		if s.destroyed == 0 {
+			s.wronglyRemoved = true
 			s.blame(FalseNodeRemoval, "the cloud node controller removed its Node")
 		}
 		w.removeNode(s)
@@ -108,7 +116,7 @@ func (w *World) runNodeControllers(s *Server) {
 
 // removeNode has Kubernetes start the Node's pods elsewhere.
 func (w *World) removeNode(s *Server) {
-	s.ranTwice = s.ranTwice || s.Pool.VMs && !s.evacuated && w.running(s)
+	s.ranTwice = s.ranTwice || s.Pool.VMs && s.HasPod && !s.evacuated && w.running(s)
 	s.Node, s.nodeRemoved = nil, w.Now
 	w.touch(s)
 }
@@ -123,7 +131,8 @@ func (w *World) deleteInstance(s *Server, linger time.Duration) {
 	s.recordGone = w.Now + linger
 	if !s.hostLost || w.Now >= s.cutUntil {
 		s.wouldHaveReturned = s.mayReturn() || s.evacuated
-		s.destroyed = w.Now
+		s.destroyed, s.tookMajority = w.Now, s.loseMember()
+		w.judgeDestruction(s)
 	}
 	w.NextVersion()
 }
@@ -142,13 +151,18 @@ const (
 	RecordDeleted
 )
 
+// hidesServers is the variant of CloudWrong in which the cloud finds no server. In the other it calls them all active.
+const hidesServers = 0
+
 // AskCloud answers about a server, which is nil if all of it is gone.
 func (w *World) AskCloud(s *Server) CloudState {
 	switch {
 	case w.Active(CloudDown):
 		return NoAnswer
-	case w.Credentials == WrongProject:
+	case w.Credentials == WrongProject, w.Active(CloudWrong) && w.variant[CloudWrong] == hidesServers:
 		return NeverHeardOfIt
+	case w.Active(CloudWrong):
+		return Active
 	case s == nil || s.destroyed != 0 && w.Now >= s.recordGone:
 		return Terminated
 	case s.recordGone != 0 && w.Now >= s.recordGone:

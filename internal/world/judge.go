@@ -11,13 +11,15 @@ const (
 	LongOutage       Excuse = "Failed, then away for too long"
 	SilentDrain      Excuse = "Being deleted, then away for too long"
 	FalseNodeRemoval Excuse = "Its Node was wrongly removed"
-	CheckTimeout     Excuse = "A health check's timeout ran out"
+	TimedOut         Excuse = "A health check's timeout ran out"
 	CheckAtOnce      Excuse = "A health check took the provider's word"
 	LateRecheck      Excuse = "A recheck was answered late"
+	GuardOff         Excuse = "The delete guard was off"
+	Approved         Excuse = "A person approved it"
 )
 
 // Excuses lists them.
-var Excuses = []Excuse{LongOutage, SilentDrain, FalseNodeRemoval, CheckTimeout, CheckAtOnce, LateRecheck}
+var Excuses = []Excuse{LongOutage, SilentDrain, FalseNodeRemoval, TimedOut, CheckAtOnce, LateRecheck, GuardOff, Approved}
 
 // What docs/repair.md promises at the default settings.
 const (
@@ -27,6 +29,7 @@ const (
 	lifeAfter      = 2 * time.Minute
 	discreditSpan  = 15 * time.Minute
 	cloudRetry     = 150 * time.Second
+	readRetry      = 5 * time.Minute
 	timeToNotice   = 5 * time.Second
 	stormMinimum   = 3
 	stormThreshold = 0.4
@@ -49,10 +52,14 @@ type trail struct {
 	inStorm    Time
 	stormy     bool
 	skipExcuse Excuse
+	// skipTakesMajority says that another member of its quorum was plainly lost when its drain was skipped.
+	skipped, skipTakesMajority, tookMajority bool
+	// wronglyRemoved says that the cloud node controller removed the Node of a guest that existed.
+	wronglyRemoved bool
 
 	// causes are the things that led to its end, in order.
-	causes          []cause
-	deletedByPerson bool
+	causes                    []cause
+	deletedByPerson, approved bool
 }
 
 // showsFailure reports whether the Machine says that it failed. Its deletion erases all but the word "missing".
@@ -60,8 +67,19 @@ func (s *Server) showsFailure() bool {
 	return s.failed != 0 && s.Machine != nil && (s.calledMissing || s.deleted == 0)
 }
 
-// sightSince is since when machineguard has been running, with watches that work. It is in the future while it is not.
-func (w *World) sightSince() Time { return max(w.until[GuardDown], w.until[WatchesStall]) }
+// sightSince is since when machineguard has been running, with watches and reads that work. It is in the future while it is not.
+func (w *World) sightSince() Time {
+	since := max(w.until[GuardDown], w.until[WatchesStall])
+	if w.until[ReadsFail] != 0 {
+		return max(since, w.until[ReadsFail]+readRetry)
+	}
+	return since
+}
+
+// cloudCanTell reports whether machineguard has only to ask the cloud.
+func (w *World) cloudCanTell() bool {
+	return w.Credentials == RightProject && w.Now >= max(w.until[CloudDown], w.until[CloudWrong])+cloudRetry
+}
 
 func (w *World) sees() bool { return w.Now >= w.sightSince()+timeToNotice }
 
@@ -99,7 +117,8 @@ func (w *World) watchForEvidence() {
 func (w *World) lost(s *Server) bool {
 	m := s.Machine
 	return !s.connected && m != nil && m.Linked && m.Drained == 0 && !s.Pool.ControlPlane &&
-		(s.destroyed == 0 || w.Credentials != RightProject) && (s.Node == nil || !s.Node.Ready) && w.due(s.contactChanged+nodeGrace+timeToNotice)
+		(s.destroyed == 0 || w.Credentials != RightProject) && (s.Node == nil || !s.Node.Reporting) &&
+		w.due(s.contactChanged+w.nodeGrace()+timeToNotice)
 }
 
 // storm compares the lost workers of a zone, or of the cluster, with the number that it is meant to have.
@@ -125,7 +144,7 @@ func (w *World) storm(zone string) bool {
 
 // couldHaveKnown reports whether machineguard has been shown, or had only to ask, that a Failed Machine is not lost.
 func (w *World) couldHaveKnown(s *Server) bool {
-	if s.seenAlive || s.cloudDenied || w.Credentials == RightProject && w.Now >= w.until[CloudDown]+cloudRetry {
+	if s.seenAlive || s.cloudDenied || w.cloudCanTell() {
 		return true
 	}
 	for _, other := range w.Servers {
@@ -152,7 +171,7 @@ func (w *World) excuseForLoss(s *Server) Excuse {
 	case s.failed == 0 || w.couldHaveKnown(s) || s.stormy:
 	case !s.joined && w.waited(rebootGrace, s.Born):
 		return LongOutage
-	case s.joined && s.Node == nil && s.calledMissing:
+	case s.Node == nil && s.wronglyRemoved && s.calledMissing:
 		return FalseNodeRemoval
 	case s.joined && w.waited(rebootGrace, s.failed, s.contactChanged, s.inStorm):
 		return LongOutage
@@ -165,7 +184,7 @@ func (w *World) excuseForSkip(s *Server) Excuse {
 	switch {
 	case s.seenAlive || s.cloudDenied:
 	case s.stormy && !wasStopped && !w.waited(stormPatience, s.deleted, s.contactChanged):
-	case s.Node == nil:
+	case s.Node == nil && s.wronglyRemoved && (!w.cloudCanTell() || s.recordGone != 0):
 		return FalseNodeRemoval
 	case w.waited(drainPatience, s.deleted, s.contactChanged) &&
 		(wasStopped || s.stormy || w.waited(drainPatience, s.inStorm) || w.waited(stormPatience, s.deleted)):
@@ -175,6 +194,7 @@ func (w *World) excuseForSkip(s *Server) Excuse {
 }
 
 func (w *World) judgeSkipTakingEffect(s *Server) {
+	s.skipped = true
 	if s.connected && w.Now >= max(s.contactChanged, w.sightSince())+timeToNotice {
 		s.blameUs(NoExcuse, "its drain stayed skipped after its Node had returned")
 	} else {
@@ -182,53 +202,15 @@ func (w *World) judgeSkipTakingEffect(s *Server) {
 	}
 }
 
-// judgeHealthCheck holds machineguard to account for a deletion by the stock health check that its recheck brought on.
-// Any other that the stock arm did not make is one that a repair let loose, by ending a short circuit.
-func (w *World) judgeHealthCheck(s *Server) {
-	w.checkGuardedDelete(s)
-	switch {
-	case s.Machine.Linked && s.Node == nil:
-		s.blame(FalseNodeRemoval, "the health check deleted its Machine")
-	case (!s.Machine.Linked || !s.Node.Ready) && w.Now >= s.checkDeadline():
-		s.blame(CheckTimeout, "the health check deleted its Machine")
-	case !s.failedByRecheck:
-		s.blame(CheckAtOnce, "the health check deleted its Failed Machine")
-	case s.recheckedLate && s.contactChanged < s.failed && s.connected:
-		s.blameUs(LateRecheck, "the health check deleted the Machine that a recheck had made Failed after its return")
-	default:
-		s.blameUs(NoExcuse, "the health check deleted the Machine that a recheck had made Failed")
+// judgeDestruction allows no excuse for what a skip that nobody approved must never cost.
+func (w *World) judgeDestruction(s *Server) {
+	if !s.skipped || s.skipExcuse == Approved || !s.wouldHaveReturned || s.terminated {
+		return
 	}
-}
-
-// Unhealed lists the workers' Machines that do not serve, or are stuck being deleted.
-func (w *World) Unhealed() (broken []*Server) {
-	for _, s := range w.present {
-		if s.Machine != nil && !s.Pool.ControlPlane && (s.Machine.Deleted != 0 || !s.connected || s.Node == nil) {
-			broken = append(broken, s)
-		}
+	if s.HasLocalData() {
+		w.broke(s, "lost local data by skipping a drain")
 	}
-	return broken
-}
-
-// Whole reports whether nothing is broken, and nothing more will happen.
-func (w *World) Whole() bool {
-	for _, s := range w.present {
-		if s.Machine == nil || s.Machine.Failed != 0 || !s.connected {
-			return false
-		}
+	if s.skipTakesMajority {
+		w.broke(s, "lost a quorum's majority by skipping a drain")
 	}
-	return w.Next >= Forever
-}
-
-// MustHaveHealed reports whether nothing entitles machineguard to leave a server of Unhealed so: the cloud can prove its
-// instance gone, nobody has asked for it to be left, and no limit applies.
-func (w *World) MustHaveHealed(s *Server) bool {
-	for _, other := range w.Servers[w.original:] {
-		if other.Pool == s.Pool && (other.errored || other.failed != 0 || other.deleted != 0 || other.destroyed != 0 || !other.connected) {
-			return false
-		}
-	}
-	policyInDoubt := w.Active(PolicyDeleted) && (w.until[Observe] != 0 || w.sightSince() != 0)
-	return s.destroyed != 0 && w.Credentials == RightProject && !s.Machine.Hook && !s.Machine.HandsOff &&
-		!w.Active(Observe) && !policyInDoubt && w.MaxPerHour >= len(w.Servers)
 }

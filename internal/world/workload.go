@@ -6,6 +6,9 @@ const (
 	// Kubernetes removes a deleted Node's pods after podCollection, and detaches their volumes forcedDetach later.
 	podCollection = time.Minute
 	forcedDetach  = 6 * time.Minute
+	// A pod tolerates an unreachable Node for usualToleration, or under a latency profile for shortToleration.
+	usualToleration = 5 * time.Minute
+	shortToleration = time.Minute
 	// releaseWithin is ample for a release when nothing else is wrong: the cloud is asked at most 2m apart.
 	releaseWithin = 3 * time.Minute
 )
@@ -14,14 +17,17 @@ const (
 type workload struct {
 	HasPod, Attached bool
 
-	placed                            bool
+	// member is nil unless the pod is one of a quorum's.
+	member                            *Member
+	placed, terminating               bool
 	nodeRemoved, podRemoved, detached Time
 }
 
 func (w *World) runWorkload(s *Server) {
-	if s.joined && !s.placed {
-		s.placed, s.HasPod, s.Attached = true, true, true
+	if s.joined && !s.placed || !s.HasPod && s.serves() && s.Machine != nil && s.Machine.Deleted == 0 && s.podRemoved < w.Now {
+		s.placed, s.HasPod, s.Attached, s.terminating = true, true, true, false
 	}
+	w.runTaintEviction(s)
 	if s.HasPod && (s.evacuated || s.Node == nil && w.due(s.nodeRemoved+podCollection)) {
 		s.HasPod, s.podRemoved = false, w.Now
 	}
@@ -32,12 +38,31 @@ func (w *World) runWorkload(s *Server) {
 		w.detach(s)
 	case s.evacuated || s.Node != nil && s.connected:
 		w.detach(s)
-	case (s.Node == nil || !s.Node.Ready) && w.due(s.podRemoved+forcedDetach):
+	case (s.Node == nil || !s.Node.Reporting) && w.due(s.podRemoved+forcedDetach):
 		// Kubernetes does this in both arms. It is harm if only ours has led to it.
 		s.ranTwice = s.ranTwice || w.running(s)
 		w.detach(s)
 	}
 }
+
+func (w *World) runTaintEviction(s *Server) {
+	toleration := usualToleration
+	if w.NodeGrace != 0 {
+		toleration = shortToleration
+	}
+	switch n := s.Node; {
+	case !s.HasPod || n == nil:
+	case s.terminating && s.connected && (s.Machine == nil || s.Machine.drainEnds == 0):
+		// Its kubelet has ended it. The next one may as well stand for it.
+		s.terminating = false
+	case !s.terminating && s.Pool.DefaultTolerations && !n.Reporting && w.due(n.ReadySince+toleration):
+		s.terminating = true
+		w.NextVersion()
+	}
+}
+
+// HasLocalData reports whether a volume is bound to the server's Node.
+func (s *Server) HasLocalData() bool { return s.Pool.LocalData && s.placed }
 
 func (w *World) detach(s *Server) {
 	s.Attached, s.detached = false, w.Now
@@ -74,7 +99,8 @@ func (w *World) DeleteAttachment(s *Server) {
 }
 
 func (w *World) checkRelease(s *Server, did string) {
-	w.checkPromises(s, did)
+	w.checkMayTouch(s, did)
+	w.checkSilent(s, did)
 	if s.destroyed == 0 {
 		w.broke(s, did+" of a guest that was not destroyed")
 	}
@@ -84,12 +110,13 @@ func (w *World) checkRelease(s *Server, did string) {
 func (w *World) ReleasedLate(s *Server) bool {
 	for _, f := range w.Faults {
 		switch f.Kind {
-		case PersonRemoves, HandsOff, Hook, CloudDown, GuardDown, GuardCrashes, WatchesStall, Observe, PolicyDeleted:
+		case PersonRemoves, HandsOff, Maintenance, Hook, CloudDown, CloudWrong, GuardDown, GuardCrashes, WatchesStall, ReadsFail, Observe,
+			PolicyDeleted:
 			return false
 		default:
 		}
 	}
 	deadline := s.recordGone + releaseWithin
-	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.placed && s.destroyed != 0 &&
+	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.Pool.Entry != Observes && s.placed && s.destroyed != 0 &&
 		w.Now > deadline && (s.Attached || s.detached > deadline)
 }

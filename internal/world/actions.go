@@ -3,6 +3,7 @@ package world
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -10,17 +11,33 @@ import (
 
 // DeleteMachine deletes a Machine.
 func (w *World) DeleteMachine(s *Server) {
-	w.checkPromises(s, "deleted the Machine")
-	w.checkLimits(s)
-	s.blameUs(w.excuseForLoss(s), "its Machine was deleted")
+	w.checkMayTouch(s, "deleted the Machine")
+	excuse, standsIn := w.excuseForLoss(s), w.mayStandIn(s)
+	if !standsIn || s.serves() {
+		w.checkSilent(s, "deleted the Machine")
+	}
+	if standsIn && excuse == NoExcuse && w.shouldRefuse(s) == "" {
+		excuse = w.excuseForCheck(s)
+	}
+	if s.Machine.Approved == 0 {
+		w.checkLimits(s)
+	}
+	s.blameUs(s.unlessApproved(excuse), "its Machine was deleted")
 	s.Pool.deletions = append(s.Pool.deletions, w.Now)
 	w.deleteMachine(s)
 }
 
 // SkipDrain skips a Machine's drain.
 func (w *World) SkipDrain(s *Server) {
-	w.checkPromises(s, "skipped the drain")
-	s.skipExcuse = w.excuseForSkip(s)
+	w.checkMayTouch(s, "skipped the drain")
+	w.checkSilent(s, "skipped the drain")
+	if s.Pool.Entry == NeverSkips {
+		w.broke(s, "skipped a drain whose timeout is never")
+	}
+	if s.destroyed == 0 && w.providerPlainlyCutOff(s.Pool) {
+		w.broke(s, "skipped a drain while the provider could not reach the cloud")
+	}
+	s.skipExcuse, s.skipTakesMajority = s.unlessApproved(w.excuseForSkip(s)), w.anotherIsPlainlyLost(s)
 	s.Machine.DrainSkipped = true
 	w.storeMachine(s)
 }
@@ -31,9 +48,33 @@ func (w *World) WithdrawSkip(s *Server) {
 	w.storeMachine(s)
 }
 
+// RemoveApproval removes one that has lapsed.
+func (w *World) RemoveApproval(s *Server) {
+	s.Machine.Approved = 0
+	w.storeMachine(s)
+}
+
+// unlessApproved notes that a person has taken an action upon themselves.
+func (s *Server) unlessApproved(excuse Excuse) Excuse {
+	if s.Machine.Approved == 0 {
+		return excuse
+	}
+	s.approved = true
+	return Approved
+}
+
+func (w *World) providerPlainlyCutOff(p *Pool) bool {
+	return w.Active(ProviderCutOff) && slices.ContainsFunc(w.present, func(s *Server) bool {
+		m := s.Machine
+		return s.Pool == p && m != nil && m.Deleted == 0 && m.Failed == 0 && m.LookupFailed &&
+			w.Now >= max(m.LookupChanged, w.sightSince())+timeToNotice
+	})
+}
+
 // DeleteNode deletes a Node.
 func (w *World) DeleteNode(s *Server) {
-	w.checkPromises(s, "deleted the Node")
+	w.checkMayTouch(s, "deleted the Node")
+	w.checkSilent(s, "deleted the Node")
 	s.blameUs(w.excuseForLoss(s), "its Node was deleted")
 	w.removeNode(s)
 }
@@ -59,29 +100,28 @@ func (w *World) Annotate(s *Server, annotations map[string]string) {
 	}
 	m.Annotations, m.rechecked = all, m.rechecked || m.lookAt == Forever
 	if m.Failed == 0 && m.Deleted == 0 && (m.InstanceState == "SHUTOFF" || s.Node != nil && s.Node.ShutDown) &&
-		w.Now < s.stoppedUntil && w.sees() {
+		w.Now < s.stoppedUntil && w.sees() && w.until[CloudWrong] == 0 {
 		w.broke(s, "made the provider look at an instance that is known to be stopped")
 	}
 	w.storeMachine(s)
 }
 
 func (w *World) broke(s *Server, what string) {
-	w.Broken = append(w.Broken, fmt.Sprintf("%s at %s: machineguard %s", s.Name, w.Now-Start, what))
+	w.Broken = append(w.Broken, Failure{"machineguard " + what, fmt.Sprintf("%s at %s", s.Name, w.Now-Start)})
 }
 
 func (w *World) checkMayTouch(s *Server, did string) {
 	switch m := s.Machine; {
-	case w.Active(Observe):
+	case (w.Active(Observe) || s.Pool.Entry == Observes) && (m == nil || m.Approved == 0):
 		w.broke(s, did+" in Observe mode")
 	case s.Pool.ControlPlane:
 		w.broke(s, did+" in the control plane")
-	case m != nil && (m.Hook || m.HandsOff):
+	case m != nil && (m.Hook || m.HandsOff || w.Now < m.HandsOffUntil):
 		w.broke(s, did+" in spite of a hook or hands-off")
 	}
 }
 
-func (w *World) checkPromises(s *Server, did string) {
-	w.checkMayTouch(s, did)
+func (w *World) checkSilent(s *Server, did string) {
 	if s.Node != nil && s.connected {
 		w.broke(s, did+" while its kubelet was alive")
 	}
@@ -120,30 +160,10 @@ func (w *World) checkLimits(victim *Server) {
 	}
 	switch n := len(p.deletions); {
 	case flying >= w.MaxInFlight:
-		w.broke(victim, fmt.Sprintf("deleted the Machine with %d repairs in flight", flying))
+		w.broke(victim, "deleted the Machine with too many repairs in flight")
 	case ownThisHour > 0 && allThisHour >= w.MaxPerHour:
-		w.broke(victim, fmt.Sprintf("deleted the Machine after %d others in the hour", allThisHour))
+		w.broke(victim, "deleted the Machine after too many others in the hour")
 	case n > 0 && !backoffReset && victim.Born >= p.deletions[n-1] && w.Now-p.deletions[n-1] < time.Minute:
 		w.broke(victim, "deleted a failed replacement with no backoff")
-	}
-}
-
-// checkGuardedDelete checks what is promised of the health check's deletions while machineguard is up and may act.
-func (w *World) checkGuardedDelete(s *Server) {
-	p, m := s.Pool, s.Machine
-	// A policy that was lost unseen comes back in Observe mode.
-	if w.AdmitDelete == nil || !w.sees() || w.until[Observe] != 0 || w.Active(PolicyDeleted) || p.ControlPlane {
-		return
-	}
-	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied
-	switch {
-	// The Node of a destroyed guest that has been released says Ready only because Kubernetes has yet to notice.
-	case s.calledMissing && s.Node != nil && s.Node.Ready && (s.destroyed == 0 || !s.Node.OutOfService):
-		w.broke(s, "let the health check delete a Machine whose Node was alive")
-	case s.seenAlive && s.destroyed == 0 && s.Node != nil && (s.Node.Ready || !w.waited(rebootGrace, s.Node.ReadySince)):
-		w.broke(s, "let the health check delete a Machine that it knew to be misreported")
-	case timedOut && !s.refused && p.refusals > 0 &&
-		w.Now > max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls])+30*time.Second:
-		w.broke(s, "left the health check asleep after a refusal")
 	}
 }

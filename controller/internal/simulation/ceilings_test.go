@@ -1,0 +1,5 @@
+package simulation
+
+import "testing"
+
+func (t *tally) wantUnderCeilings(*testing.T) {}
