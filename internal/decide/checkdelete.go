@@ -94,7 +94,20 @@ func (c *machineDecision) refuseIfAlive() Refusal {
 		return Refusal{}
 	}
 	why := "the provider says that the instance is missing, but Node " + n.Name + " is alive; check the provider's cloud credentials"
-	return Refusal{Rule: RuleNodeAlive, Why: why}
+	r := Refusal{Rule: RuleNodeAlive, Why: why}
+	if n.NotReady() {
+		return c.untilGraceIsOver(r, c.evidence.OurTime(n.Ready().Since))
+	}
+	return r
+}
+
+// untilGraceIsOver ends a refusal once the Node has been of no use for so long that the check is right, whatever the provider is.
+func (c *machineDecision) untilGraceIsOver(r Refusal, uselessSince time.Time) Refusal {
+	r.Until = uselessSince.Add(c.rebootGrace())
+	if !c.now.Before(r.Until) {
+		return Refusal{}
+	}
+	return r
 }
 
 func (c *machineDecision) refuseIfInDoubt() Refusal {
@@ -109,14 +122,11 @@ func (c *machineDecision) refuseIfInDoubt() Refusal {
 	switch {
 	case c.node == nil:
 		// The Machine's status changed when its Node last did.
-		r.Until = c.evidence.OurTime(c.machine.LastChanged).Add(c.rebootGrace())
+		return c.untilGraceIsOver(r, c.evidence.OurTime(c.machine.LastChanged))
 	case c.node.Unreachable():
-		r.Until = c.evidence.DownByOurClock().Add(c.rebootGrace())
-	default:
-		return r
-	}
-	if !c.now.Before(r.Until) {
-		return Refusal{}
+		return c.untilGraceIsOver(r, c.evidence.DownByOurClock())
+	case c.node.NotReady():
+		return c.untilGraceIsOver(r, c.evidence.OurTime(c.node.Ready().Since))
 	}
 	return r
 }

@@ -42,13 +42,14 @@ func TestCheckDelete(t *testing.T) {
 		rule   string
 		until  time.Duration
 	}{
-		"a death":                      {all(missingFor(0), downFor(0)), "", 0},
-		"a death, with its Node gone":  {all(missingFor(0), noNode), "", 0},
-		"a timeout":                    {downFor(5 * time.Minute), "", 0},
-		"failed otherwise, just now":   {failedOtherwiseFor(0), "", 0},
-		"missing, with its Node alive": {lying, RuleNodeAlive, 0},
-		"the same, with Ready=False":   {all(lying, func(s *scene) { s.node.Conditions = ready(corev1.ConditionFalse, now) }), RuleNodeAlive, 0},
-		"the same, not linked yet":     {all(lying, func(s *scene) { s.machine.NodeRef, s.node.ProviderID = "", "" }), RuleNodeAlive, 0},
+		"a death":                       {all(missingFor(0), downFor(0)), "", 0},
+		"a death, with its Node gone":   {all(missingFor(0), noNode), "", 0},
+		"a timeout":                     {downFor(5 * time.Minute), "", 0},
+		"failed otherwise, just now":    {failedOtherwiseFor(0), "", 0},
+		"missing, with its Node alive":  {lying, RuleNodeAlive, 0},
+		"the same, with Ready=False":    {all(lying, notReadyFor(time.Minute)), RuleNodeAlive, 9 * time.Minute},
+		"the same, for the whole grace": {all(missingFor(time.Hour), wasMisreported, notReadyFor(10*time.Minute)), "", 0},
+		"the same, not linked yet":      {all(lying, func(s *scene) { s.machine.NodeRef, s.node.ProviderID = "", "" }), RuleNodeAlive, 0},
 
 		"contradicted, and alive":         {failedOtherwiseFor(time.Hour), RuleInDoubt, 0},
 		"contradicted, and rebooting":     {all(justLost, wasMisreported), RuleInDoubt, 9 * time.Minute},

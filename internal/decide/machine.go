@@ -120,9 +120,12 @@ func (f *MachineFacts) Needs() Needs {
 
 // LooksLost implements Facts.
 func (f *MachineFacts) LooksLost(o Observation, now time.Time) bool {
+	if f.Machine.Deleting() {
+		return false
+	}
 	c := f.with(o, now)
 	cause, _ := c.loss()
-	return cause != "" && !f.Machine.Deleting() && c.evidence.Life() != evidence.Alive
+	return cause != "" && c.evidence.Life() != evidence.Alive
 }
 
 // Decide implements Facts.

@@ -56,7 +56,7 @@ func (c *machineDecision) dueUnderBlockedCheck() (what string, due time.Time) {
 
 // mayOnlySeemUnhealthy lets a live Node be replaced only for a condition that it reports itself, such as Ready=False.
 func (c *machineDecision) mayOnlySeemUnhealthy() Verdict {
-	if c.evidence.Life() == evidence.Alive && !c.node.Unreachable() && !c.machine.Failed() {
+	if c.evidence.Life() == evidence.Alive && !c.node.Unreachable() && (!c.machine.Failed() || c.node.NotReady()) {
 		return Verdict{}
 	}
 	return c.nodeNotDown()

@@ -54,7 +54,7 @@ func (c *machineDecision) stormHolds() (why string, end time.Time) {
 		why = "it was lost in a storm that ended at " + text.Time(c.Storm.Ended) + ", and its Node may be about to return too"
 		return why, c.Storm.Ended.Add(stormAftermath)
 	}
-	since := cmp.Or(c.Storm.Began, c.now)
+	since := cmp.Or(c.Storm.Lost, c.now)
 	if c.node != nil {
 		since = c.evidence.DownByOurClock()
 	}

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,6 +32,8 @@ type Storm struct {
 
 // stormMember is a worker that was lost in a storm, and that has neither returned nor been proved gone.
 type stormMember struct {
+	// Lost is when it became a member. Earlier versions did not store that.
+	Lost time.Time `json:"lost,omitzero"`
 	// Removed is when its Machine went; zero while it exists.
 	Removed time.Time `json:"removed,omitzero"`
 }
@@ -39,8 +42,8 @@ type stormMember struct {
 type StormFacts struct {
 	// Ongoing describes the storm in its zone or in the whole cluster; it is empty if there is none.
 	Ongoing string
-	// Began is zero if it is too new to be in the State.
-	Began time.Time
+	// Lost is when the instance became a member of that storm; zero if the State does not have that yet.
+	Lost time.Time
 	// Ended is when the last storm that it was a member of ended. Its clocks count from then.
 	Ended time.Time
 }
@@ -66,11 +69,13 @@ func InStorm(f *fleet.Fleet, zone string) bool {
 // stormsOver also finds a storm that has begun too lately to be in the State.
 func stormsOver(f *fleet.Fleet, zone, instance string) (facts StormFacts) {
 	for _, s := range Storms(f) {
-		if _, member := s.Members[instance]; member {
+		if member, is := s.Members[instance]; is && s.Ended.IsZero() {
+			facts.Lost = when.Earliest(facts.Lost, cmp.Or(member.Lost, s.Began))
+		} else if is {
 			facts.Ended = when.Latest(facts.Ended, s.Ended)
 		}
 		if s.Ended.IsZero() && (s.Zone == "" || s.Zone == zone) && facts.Ongoing == "" {
-			facts.Ongoing, facts.Began = describeStorm(len(s.Members), s.Workers, s.Zone), s.Began
+			facts.Ongoing = describeStorm(len(s.Members), s.Workers, s.Zone)
 		}
 	}
 	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
@@ -133,8 +138,10 @@ func nextStorms(f *fleet.Fleet, now time.Time) (storms []Storm, next time.Time) 
 func remainingMembers(f *fleet.Fleet, s Storm, lost []string, now time.Time) map[string]stormMember {
 	members := map[string]stormMember{}
 	for _, instance := range lost {
-		if _, member := s.Members[instance]; member || s.Ended.IsZero() {
-			members[instance] = stormMember{}
+		if member, is := s.Members[instance]; is {
+			members[instance] = stormMember{Lost: member.Lost}
+		} else if s.Ended.IsZero() {
+			members[instance] = stormMember{Lost: now}
 		}
 	}
 	for instance, member := range s.Members {

@@ -86,7 +86,7 @@ func (f *Fleet) noteArrivals(instance string) {
 		}
 	}
 	for n := range f.NodesOf(instance) {
-		if n.Unreachable() {
+		if n.Unreachable() || n.NotReady() {
 			stamps = append(stamps, n.Ready().Since)
 		}
 	}

@@ -100,6 +100,9 @@ func (n *Node) Ready() Condition {
 // Unreachable reports Ready=Unknown. Only the Lease can tell whether such a Node is down.
 func (n *Node) Unreachable() bool { return n.Ready().Status == corev1.ConditionUnknown }
 
+// NotReady reports Ready=False, which a live kubelet says of itself.
+func (n *Node) NotReady() bool { return n.Ready().Status == corev1.ConditionFalse }
+
 // InstanceID is the part of a providerID that a Machine and its Node share. On OpenStack and AWS
 // they may spell the region or zone before it differently, and on Azure and vSphere the case differs.
 func InstanceID(providerID string) string {

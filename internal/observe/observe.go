@@ -56,7 +56,9 @@ type Tracker struct {
 	Cloud evidence.Inquiry
 
 	observed decide.Observation
-	reads    retry.Backoff
+	// weighed is the evidence as the look that is under way has it.
+	weighed *evidence.Case
+	reads   retry.Backoff
 	// leaseOwed makes the next look read the Lease, whether or not that is due.
 	leaseOwed                bool
 	settingsDue, blockersDue time.Time
@@ -97,20 +99,21 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	if o.Cloud != nil {
 		seen.Heard.Cloud = t.Cloud.Latest(needs.Cloud, o.Clock.Now())
 	}
-	gone := decide.Weigh(facts, t.observed, o.Clock.Now()).Gone()
+	t.noteLate(node, facts.Evidence().Late())
+	t.weighed = decide.Weigh(facts, t.observed, o.Clock.Now())
+	gone := t.weighed.Gone()
 	needs.UpgradeState = needs.UpgradeState && !gone
 	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen, o.Clock.Now())
 	if !gone && (!needs.CloudIfWorkload || o.Cloud == nil) {
 		needs.Workload = ""
 	}
-	t.noteLate(node, facts.Evidence().Late())
 	t.nextRead = o.read(ctx, facts, needs, t)
 	if needs.CloudIfWorkload && (needs.Workload == "" || seen.Workload.Empty()) {
 		needs.Cloud = evidence.Question{}
 	}
 	if mayAsk {
-		subject, life := facts.Subject(), decide.Weigh(facts, *seen, o.Clock.Now()).Life()
-		t.nextAsk = o.Cloud.Ask(subject.Kind+"/"+subject.Name, &t.Cloud, needs.Cloud, needs.CloudFrom, life)
+		subject := facts.Subject()
+		t.nextAsk = o.Cloud.Ask(subject.Kind+"/"+subject.Name, &t.Cloud, needs.Cloud, needs.CloudFrom, t.weighed.Life())
 	}
 
 	now := o.Clock.Now()
@@ -151,7 +154,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 		}
 		next = t.settingsDue
 	}
-	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && decide.Weigh(facts, *seen, now).Life() == evidence.Alive {
+	if from := needs.BlockersFrom; !from.IsZero() && !now.Before(from) && t.weighed.Life() == evidence.Alive {
 		if !now.Before(t.blockersDue) {
 			seen.Blockers, t.blockersDue = o.API.DrainBlockers(ctx, node.Name), now.Add(refresh)
 		}
@@ -165,7 +168,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
-		again, err = o.readWorkload(ctx, needs.Workload, node == nil, decide.Weigh(facts, *seen, now).Gone(), t)
+		again, err = o.readWorkload(ctx, needs.Workload, node == nil, t.weighed.Gone(), t)
 		next = when.Earliest(next, again)
 	}
 	t.reads.Note(err, now)
@@ -173,7 +176,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 	if err != nil {
 		return t.reads.At
 	}
-	return when.Earliest(next, decide.Weigh(facts, *seen, now).LeaseDue())
+	return when.Earliest(next, t.weighed.LeaseDue())
 }
 
 // stakeMayHold reports whether the last read of the stake must be kept fresh. Every action reads it again anyway.
@@ -227,7 +230,7 @@ func (o *Observer) readSettings(ctx context.Context, needs decide.Needs, seen *d
 
 func (o *Observer) readLease(ctx context.Context, facts decide.Facts, t *Tracker) error {
 	_, node := facts.Objects()
-	due, owed := decide.Weigh(facts, t.observed, o.Clock.Now()).LeaseDue(), t.leaseOwed
+	due, owed := t.weighed.LeaseDue(), t.leaseOwed
 	start := o.Clock.Now()
 	t.leaseOwed = false
 	if due.IsZero() || start.Before(due) && !owed {
@@ -239,5 +242,6 @@ func (o *Observer) readLease(ctx context.Context, facts decide.Facts, t *Tracker
 		return err
 	}
 	t.observed.Heard.Lease.Add(node, lease, start, o.Clock.Now())
+	t.weighed = decide.Weigh(facts, t.observed, o.Clock.Now())
 	return nil
 }

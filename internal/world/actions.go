@@ -75,7 +75,8 @@ func (w *World) providerPlainlyCutOff(p *Pool) bool {
 func (w *World) DeleteNode(s *Server) {
 	w.checkMayTouch(s, "deleted the Node")
 	w.checkSilent(s, "deleted the Node")
-	s.blameUs(w.excuseForLoss(s), "its Node was deleted")
+	s.removalExcuse = w.excuseForLoss(s)
+	s.blameUs(s.removalExcuse, "its Node was deleted")
 	w.removeNode(s)
 }
 

@@ -16,11 +16,12 @@ func (w *World) guardIsOff(p *Pool) bool {
 // shouldRefuse says which promise a deletion for a health check breaks, or returns "".
 func (w *World) shouldRefuse(s *Server) string {
 	m, approved := s.Machine, s.Machine.Approved != 0
+	uselessForLong := s.Node != nil && !s.Node.Ready() && w.waited(rebootGrace, s.Node.ReadySince)
 	switch {
 	// The Node of a destroyed guest that has been released says Ready only because Kubernetes has yet to notice.
-	case s.calledMissing && s.Node != nil && s.Node.Reporting && (s.destroyed == 0 || !s.Node.OutOfService):
+	case s.calledMissing && s.Node != nil && s.Node.Reporting && !uselessForLong && (s.destroyed == 0 || !s.Node.OutOfService):
 		return "whose Node was alive"
-	case s.seenAlive && s.destroyed == 0 && s.Node != nil && (s.Node.Reporting || !w.waited(rebootGrace, s.Node.ReadySince)):
+	case s.seenAlive && s.destroyed == 0 && s.Node != nil && !uselessForLong:
 		return "that it knew to be misreported"
 	case w.Now < m.HandsOffUntil:
 		return "in maintenance"

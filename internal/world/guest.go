@@ -132,6 +132,9 @@ func (w *World) deleteInstance(s *Server, linger time.Duration) {
 	if !s.hostLost || w.Now >= s.cutUntil {
 		s.wouldHaveReturned = s.mayReturn() || s.evacuated
 		s.destroyed, s.tookMajority = w.Now, s.loseMember()
+		if !s.connected && s.joined {
+			s.silentSince = s.contactChanged
+		}
 		w.judgeDestruction(s)
 	}
 	w.NextVersion()

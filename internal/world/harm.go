@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -61,6 +62,7 @@ type Harm struct {
 	Kind HarmKind
 	// Ordered is true if a person deleted its Machine, or approved what was done to it.
 	Ordered bool
+	Server  *Server
 	// Excuse and Story are set only by Compare.
 	Excuse Excuse
 	Story  string
@@ -70,7 +72,7 @@ type Harm struct {
 func (s *Server) harms() (harms []Harm) {
 	add := func(happened bool, kind HarmKind) {
 		if happened {
-			harms = append(harms, Harm{Kind: kind, Ordered: s.deletedByPerson || s.approved})
+			harms = append(harms, Harm{Kind: kind, Server: s, Ordered: s.deletedByPerson || s.approved})
 		}
 	}
 	destroyed := s.wouldHaveReturned && !s.terminated
@@ -121,3 +123,24 @@ func (s *Server) sharesWith(twin *Server, h Harm) bool {
 		return twin.lastServed <= s.destroyed || s.evacuated && deletedInBothArms
 	}
 }
+
+// NeverReturning is the same history, except that a server which was silent when it was destroyed would have stayed so for
+// ever. Up to that moment the two differ in nothing that could be observed. It is nil if the server was not silent.
+func (w *World) NeverReturning(s *Server) *History {
+	if s.silentSince == 0 {
+		return nil
+	}
+	h, cut := *w.History, Fault{At: s.silentSince - Start, For: Forever, Kind: CutOff, First: s.number - 1}
+	for &w.Pools[cut.Pool] != s.Pool {
+		cut.Pool++
+	}
+	if s.hostLost {
+		cut.Kind = HostLost
+	}
+	h.Faults = append(slices.Clone(h.Faults), cut)
+	slices.SortStableFunc(h.Faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	return &h
+}
+
+// Destroyed is when its instance was; zero if it has not been.
+func (s *Server) Destroyed() Time { return s.destroyed }

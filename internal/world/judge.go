@@ -29,7 +29,7 @@ const (
 	lifeAfter      = 2 * time.Minute
 	discreditSpan  = 15 * time.Minute
 	cloudRetry     = 150 * time.Second
-	readRetry      = 5 * time.Minute
+	readRetry      = time.Minute
 	timeToNotice   = 5 * time.Second
 	stormMinimum   = 3
 	stormThreshold = 0.4
@@ -40,8 +40,10 @@ type trail struct {
 	joined, terminated, evacuated bool
 	wouldHaveReturned, ranTwice   bool
 	lastServed, failed, deleted   Time
-	calledMissing                 bool
-	failedByRecheck, refused      bool
+	// silentSince is zero unless its kubelet was silent when it was destroyed.
+	silentSince              Time
+	calledMissing            bool
+	failedByRecheck, refused bool
 	// recheckedLate says that the last recheck was sent only after it had been away for the reboot grace.
 	recheckedLate bool
 
@@ -49,9 +51,10 @@ type trail struct {
 	seenAlive, cloudDenied bool
 	seenFailed             Time
 	// inStorm is the last time at which it was one of a storm's lost servers, in machineguard's sight.
-	inStorm    Time
-	stormy     bool
-	skipExcuse Excuse
+	inStorm Time
+	stormy  bool
+	// removalExcuse is that of machineguard's deletion of its Node.
+	skipExcuse, removalExcuse Excuse
 	// skipTakesMajority says that another member of its quorum was plainly lost when its drain was skipped.
 	skipped, skipTakesMajority, tookMajority bool
 	// wronglyRemoved says that the cloud node controller removed the Node of a guest that existed.
@@ -184,6 +187,8 @@ func (w *World) excuseForSkip(s *Server) Excuse {
 	switch {
 	case s.seenAlive || s.cloudDenied:
 	case s.stormy && !wasStopped && !w.waited(stormPatience, s.deleted, s.contactChanged):
+	case s.Node == nil && s.removalExcuse != NoExcuse:
+		return s.removalExcuse
 	case s.Node == nil && s.wronglyRemoved && (!w.cloudCanTell() || s.recordGone != 0):
 		return FalseNodeRemoval
 	case w.waited(drainPatience, s.deleted, s.contactChanged) &&

@@ -110,7 +110,9 @@ type Server struct {
 	guest
 	workload
 	trail
-	dirty bool
+	// number counts the servers of its pool, from 1.
+	number int
+	dirty  bool
 }
 
 // Machine is what the API server holds of one.
@@ -285,7 +287,7 @@ func (w *World) Server(name string) *Server {
 
 func (w *World) newServer(p *Pool) {
 	p.made++
-	s := &Server{Name: p.Name + "-" + strconv.Itoa(p.made), Pool: p, Born: w.Now}
+	s := &Server{Name: p.Name + "-" + strconv.Itoa(p.made), Pool: p, Born: w.Now, number: p.made}
 	s.offUntil, s.errored = max(w.Now, w.until[ProviderCutOff])+bootTime, w.Now < p.noCapacityUntil
 	// Each Machine has its own minute of the hour, the same in both arms.
 	resync := Start + Time(p.made*17+len(p.Name)*7+int(p.Name[len(p.Name)-1])*11)%60*time.Minute

@@ -80,7 +80,9 @@ type result struct {
 	unhealed []string
 	// awaitingApproval counts those that the stock controllers alone replaced, at a loss that we leave to a person.
 	awaitingApproval int
-	failures         []world.Failure
+	// likeDeaths counts the instances, of those destroyed unasked, that no observation could tell from dead ones.
+	likeDeaths int
+	failures   []world.Failure
 }
 
 func playBothArms(seed uint64) (r result) {
@@ -98,6 +100,9 @@ func playBothArms(seed uint64) (r result) {
 	for _, harm := range r.onlyGuarded {
 		if harm.Excuse == world.NoExcuse {
 			fail("harm with no excuse", harm.Story)
+		}
+		if harm.Kind == world.Destroyed && !harm.Ordered && looksLikeADeath(guarded, harm.Server) {
+			r.likeDeaths++
 		}
 	}
 	for _, s := range guarded.Servers {
@@ -125,6 +130,22 @@ func playBothArms(seed uint64) (r result) {
 	return r
 }
 
+// looksLikeADeath plays the history in which the server never returns. It must be destroyed there at the same moment, and
+// the stock controllers alone must leave its pool broken: so to spare the one is to give up healing the other.
+func looksLikeADeath(a *arm, s *world.Server) bool {
+	h := a.NeverReturning(s)
+	if h == nil {
+		return false
+	}
+	twin := newArm(h)
+	if twin.playUntil(s.Destroyed()) != nil {
+		return false
+	}
+	sameEnd := func(other *world.Server) bool { return other.Name == s.Name && other.Destroyed() == s.Destroyed() }
+	inItsPool := func(other *world.Server) bool { return other.Pool.Name == s.Pool.Name }
+	return slices.ContainsFunc(twin.Servers, sameEnd) && slices.ContainsFunc(playStock(h).Unhealed(), inItsPool)
+}
+
 func (a *arm) reasonFor(s *world.Server) string {
 	if a.leader == nil {
 		return "no leader"
@@ -138,7 +159,9 @@ func (t *tally) add(test *testing.T, r result) {
 	for _, harm := range r.onlyGuarded {
 		t.addHarms(string(harm.Excuse), harm)
 	}
-	t.stockUnhealed, t.awaitingApproval = t.stockUnhealed+r.stockUnhealed, t.awaitingApproval+r.awaitingApproval
+	t.stockUnhealed += r.stockUnhealed
+	t.awaitingApproval += r.awaitingApproval
+	t.likeDeaths += r.likeDeaths
 	for _, reason := range r.unhealed {
 		t.unhealed[reason]++
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,8 +28,8 @@ type harmKey struct {
 type tally struct {
 	harms map[harmKey]int
 	// actions counts the Repairs and the refusals, and failures the histories with each kind of failure.
-	actions, failures               map[string]int
-	stockUnhealed, awaitingApproval int
+	actions, failures                           map[string]int
+	stockUnhealed, awaitingApproval, likeDeaths int
 	// unhealed is keyed by the reason that machineguard gives.
 	unhealed map[string]int
 }
@@ -58,6 +59,7 @@ func (t *tally) String() string {
 		excuses = append(excuses, string(excuse))
 	}
 	t.writeHarms(&b, "Harm that only machineguard's arm had", excuses)
+	fmt.Fprintf(&b, "Of those destroyed unasked, %d looked like deaths that the stock controllers leave broken.\n\n", t.likeDeaths)
 	fmt.Fprintf(&b, "Machines left broken: %d by the stock controllers alone, and %d with machineguard.\n\n", t.stockUnhealed, t.guardedUnhealed())
 	fmt.Fprintf(&b, "Replaced only by the stock controllers, at a loss that needs an approval: %d.\n\n", t.awaitingApproval)
 	writeCounts(&b, "Left broken", t.unhealed)
@@ -73,7 +75,7 @@ func (t *tally) writeHarms(b *strings.Builder, title string, rows []string) {
 	}
 	b.WriteString("\n|" + strings.Repeat("---|", 1+len(world.HarmKinds)) + "\n")
 	for _, row := range rows {
-		fmt.Fprintf(b, "| %s |", row)
+		fmt.Fprintf(b, "| %s |", cmp.Or(row, "Any other"))
 		for _, kind := range world.HarmKinds {
 			fmt.Fprintf(b, " %d + %d |", t.harms[harmKey{row, kind, false}], t.harms[harmKey{row, kind, true}])
 		}
