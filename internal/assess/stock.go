@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -47,8 +45,6 @@ type Timeout struct {
 	// Due is when its timeout runs out, whether or not the check can then act; zero if none runs.
 	Due    time.Time
 	Length time.Duration
-	// since is when it became unhealthy; zero if that is not known.
-	since time.Time
 }
 
 // Acts reports whether the check does something when the Machine is due.
@@ -145,18 +141,18 @@ func TimeoutOf(h *fleet.HealthCheck, m *fleet.Machine, n *fleet.Node) (t Timeout
 	case m.Deleting():
 		return Timeout{Unhealthy: "deleting"}
 	case m.Failed():
-		return Timeout{Unhealthy: "Failed", Due: m.Created, since: m.FailedSince}
+		return Timeout{Unhealthy: "Failed", Due: m.Created}
 	case m.NodeRef == "" && (startup == 0 || m.UnlinkedSince.IsZero()):
-		return Timeout{Unhealthy: "no Node yet", since: m.Created}
+		return Timeout{Unhealthy: "no Node yet"}
 	case m.NodeRef == "":
-		return Timeout{Unhealthy: "no Node yet", Due: m.UnlinkedSince.Add(startup), Length: startup, since: m.Created}
+		return Timeout{Unhealthy: "no Node yet", Due: m.UnlinkedSince.Add(startup), Length: startup}
 	case n == nil:
 		return Timeout{Unhealthy: "Node missing", Due: m.Created}
 	}
 	for _, c := range n.Conditions {
 		length, watched := spec.ConditionTimeout(string(c.Type), string(c.Status))
 		if watched && (t.Unhealthy == "" || c.Since.Add(length).Before(t.Due)) {
-			t = Timeout{Unhealthy: string(c.Type) + "=" + string(c.Status), Due: c.Since.Add(length), Length: length, since: c.Since}
+			t = Timeout{Unhealthy: string(c.Type) + "=" + string(c.Status), Due: c.Since.Add(length), Length: length}
 		}
 	}
 	if m.Remediating {
@@ -183,8 +179,7 @@ type Use struct {
 	Machine string `json:"machine"`
 	Why     string `json:"why"`
 
-	uid   types.UID
-	since time.Time
+	machine *fleet.Machine
 }
 
 func (b Budget) exceeded() bool { return len(b.UsedBy) > b.Budget }
@@ -208,7 +203,7 @@ func BudgetOf(f *fleet.Fleet, h *fleet.HealthCheck) Budget {
 		}
 		b.Machines++
 		if t := TimeoutOf(h, m, f.Nodes.Get(m.NodeRef)); t.Unhealthy != "" {
-			b.UsedBy = append(b.UsedBy, Use{m.Name, t.Unhealthy, m.UID, t.since})
+			b.UsedBy = append(b.UsedBy, Use{m.Name, t.Unhealthy, m})
 		}
 	}
 	slices.SortFunc(b.UsedBy, func(a, b Use) int { return cmp.Compare(a.Machine, b.Machine) })

@@ -7,7 +7,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
 func TestBlockers(t *testing.T) {
@@ -27,11 +26,11 @@ func TestBlockers(t *testing.T) {
 	second, lenient := budget("shop", "twice", 1), budget("shop", "unready", 0).(*policyv1.PodDisruptionBudget)
 	second.SetName("again")
 	lenient.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
-	api := fake.NewClientBuilder().WithObjects(
+	api := withPods(
 		pod("db", "a", "StatefulSet"), pod("web", "a", "ReplicaSet"), pod("logs", "a", "DaemonSet"), pod("vm", "b", "VirtualMachineInstance"),
 		budget("shop", "db", 0), budget("shop", "web", 1), budget("other", "vm", 0),
 		pod("twice", "d", "ReplicaSet"), budget("shop", "twice", 1), second, pod("unready", "e", "ReplicaSet"), lenient,
-	).WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
+	).Build()
 	for node, want := range map[string]string{
 		"a": "it waits for pod shop/db, shop/web; disruption budget shop/db allows no disruption",
 		"b": "it waits for pod shop/vm, which no disruption budget blocks",

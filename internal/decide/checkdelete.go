@@ -90,7 +90,7 @@ func (c *machineDecision) refuseIfAlive() Refusal {
 	if namesake := c.facts.Namesake; n == nil && namesake != nil && namesake.ProviderID == "" {
 		n = namesake
 	}
-	if !c.evidence.CalledMissing() || n == nil || n.Unreachable() || n.Released && c.evidence.Gone() {
+	if !c.evidence.CalledMissing() || n == nil || n.Unreachable() || c.evidence.Gone() && (n.Released || c.Late() != fleet.LateLease{}) {
 		return Refusal{}
 	}
 	why := "the provider says that the instance is missing, but Node " + n.Name + " is alive; check the provider's cloud credentials"

@@ -153,16 +153,15 @@ func TestCheckReview(t *testing.T) {
 		overdue bool
 		next    time.Duration
 	}{
-		"healthy":                              {checkOf("1"), "", false, 0},
-		"a timeout runs":                       {all(checkOf("1"), downFor(time.Minute)), "", false, 4*time.Minute + time.Second},
-		"it has run out":                       {all(checkOf("1"), downFor(time.Hour)), "", true, 0},
-		"without owner":                        {all(unowned, checkOf("1"), downFor(time.Hour)), "", false, 0},
-		"refused":                              {all(checkOf("2"), missingFor(0)), "Machine m is refused, which uses up 1 of the 2", false, 0},
-		"refused for now":                      {all(checkOf("1"), justLost, wasMisreported), "Machine m", false, 9 * time.Minute},
-		"over its budget":                      {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 4*time.Minute + time.Second},
-		"over it since just after the refusal": {all(checkOf("1"), missingFor(90*time.Second), neighbours("a", 1, 0)), "Machine m", false, 4*time.Minute + time.Second},
-		"over it since an earlier refusal":     {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0), kept("m")), "Machine m", false, 4*time.Minute + time.Second},
-		"paused":                               {all(paused, missingFor(0)), "", false, 0},
+		"healthy":                          {checkOf("1"), "", false, 0},
+		"a timeout runs":                   {all(checkOf("1"), downFor(time.Minute)), "", false, 4*time.Minute + time.Second},
+		"it has run out":                   {all(checkOf("1"), downFor(time.Hour)), "", true, 0},
+		"without owner":                    {all(unowned, checkOf("1"), downFor(time.Hour)), "", false, 0},
+		"refused":                          {all(checkOf("2"), missingFor(0)), "Machine m is refused, which uses up 1 of the 2", false, 0},
+		"refused for now":                  {all(checkOf("1"), justLost, wasMisreported), "Machine m", false, 9 * time.Minute},
+		"over its budget":                  {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0)), "", false, 4*time.Minute + time.Second},
+		"over it since an earlier refusal": {all(checkOf("1"), missingFor(0), neighbours("a", 1, 0), kept("m")), "Machine m", false, 4*time.Minute + time.Second},
+		"paused":                           {all(paused, missingFor(0)), "", false, 0},
 		"it reboots the others, but deletes a Failed one": {all(reboots, missingFor(0)), "Machine m is refused", false, 0},
 		"it reboots this one":                             {all(reboots, downFor(time.Hour)), "", false, 0},
 	} {

@@ -55,7 +55,8 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 			review.Next = when.Earliest(review.Next, due)
 			continue
 		}
-		if !assess.WouldHaveDeleted(f, h, x, now) {
+		// One that was short-circuited first would not delete it, whatever we might answer.
+		if x.Outcome != assess.Deletes && !f.Kept(x.Machine.UID) && assess.BlockedChecks.Of(f)[x.Machine.Name] != h.Name {
 			continue
 		}
 		facts := FactsOf(f, x.Machine)
@@ -63,8 +64,7 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 		case r.Stands():
 			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
 			review.Next = when.Earliest(review.Next, r.Until)
-			// The successor of one that never joined would use up the budget in its place.
-			if !facts.neverJoined() {
+			if facts.KeptIfRefused() {
 				review.Kept = append(review.Kept, x.Machine.UID)
 			}
 		case x.Outcome != assess.Deletes:
@@ -81,3 +81,6 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 	}
 	return review
 }
+
+// KeptIfRefused is false of a Machine that never joined: its successor would use up the check's budget in its place.
+func (f *MachineFacts) KeptIfRefused() bool { return !f.neverJoined() }

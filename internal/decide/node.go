@@ -28,7 +28,7 @@ type NodeFacts struct {
 	MachineName string
 	// Machine is nil once it is gone. Removed is then what is still known of it, or nil.
 	Machine, Removed *fleet.Machine
-	// OtherOwner names another Machine that has had a Node of this name, once there is none to tell whose the pods are.
+	// OtherOwner says what else has had a Node of this name, once there is none to tell whose the pods are.
 	OtherOwner string
 }
 
@@ -144,7 +144,7 @@ func gatherDeletedNode(f *fleet.Fleet, name string, now time.Time) *NodeFacts {
 		if facts.Machine == nil && (m.Deleting() || evidence.Awaiting(f, m.Instance())) {
 			facts.Machine = m
 		} else {
-			facts.OtherOwner = m.Name
+			facts.OtherOwner = "Machine " + m.Name
 		}
 	}
 	if len(claimants) == 0 {
@@ -153,6 +153,9 @@ func gatherDeletedNode(f *fleet.Fleet, name string, now time.Time) *NodeFacts {
 	m := cmp.Or(facts.Machine, facts.Removed)
 	if m == nil || m.ProviderID == "" || assess.OwnNode(f, m) != nil || f.Nodes.Unreadable(name) != "" {
 		return nil
+	}
+	if f.LastOwnedByAnother(name, m.Instance()) {
+		facts.OtherOwner = cmp.Or(facts.OtherOwner, "another instance")
 	}
 	facts.CommonFacts, facts.MachineName = commonFactsOfMachine(f, m), m.Name
 	return facts

@@ -41,7 +41,7 @@ func RememberPolicy(f *fleet.Fleet, takingOver bool, now time.Time) (*fleet.Stat
 	switch deleted := f.DeletedPolicy(); {
 	case deleted != nil:
 		s.Policy = remembered(deleted, s.Policy)
-	case s.Policy != nil || f.Repairs.Len() > 0:
+	case s.Policy != nil || f.Repairs.Len() > 0 || f.StateProblem().Unreadable != "":
 		// We did not see it go, so we cannot know what it said last.
 		last := *cmp.Or(s.Policy, &fleet.RememberedPolicy{})
 		last.ObserveImposed = last.ObserveImposed || last.Spec.Repair.Mode != v1alpha1.RepairObserve

@@ -40,6 +40,9 @@ func (c *nodeDecision) release() Verdict {
 	if n != nil && n.Released && c.evidence.Life() == evidence.Alive {
 		return Verdict{Withdraw: v1alpha1.ActionReleaseWorkload, Message: "Node " + n.Name + " is alive"}
 	}
+	if n != nil && n.Released && c.evidence.ProofVoid() {
+		return Verdict{Withdraw: v1alpha1.ActionReleaseWorkload, Message: "the proof that its instance was deleted is void"}
+	}
 	if !f.mayRelease() || !c.evidence.Gone() || c.ReadError == "" && c.Workload.Empty() && !wantsTaint(n) {
 		return Verdict{}
 	}
@@ -47,7 +50,7 @@ func (c *nodeDecision) release() Verdict {
 	s := c.situation
 	s.machine = cmp.Or(f.Machine, f.Removed, noMachine)
 	const what = "its instance is deleted, so its pods and volumes can be released"
-	if v, objected := first(s.untouchable, c.ownedByAnother, s.readFailed, s.nodeNotDown, c.notPermitted); objected {
+	if v, objected := first(s.untouchable, c.ownedByAnother, s.readFailed, s.stateInDoubt, s.nodeNotDown, c.notPermitted); objected {
 		return v.after(what)
 	}
 	v := s.due(v1alpha1.ActionReleaseWorkload, InstanceDeleted, what)
@@ -79,7 +82,7 @@ func (c *nodeDecision) ownedByAnother() Verdict {
 	if c.facts.OtherOwner == "" {
 		return Verdict{}
 	}
-	return hold(NodeNameReused, "Machine %s has also had a Node of this name, so these pods may belong to that Machine", c.facts.OtherOwner)
+	return hold(NodeNameReused, "%s has also had a Node of this name, so these pods may belong to it", c.facts.OtherOwner)
 }
 
 func (c *nodeDecision) notPermitted() Verdict {

@@ -53,12 +53,11 @@ func ReportImpaired(f *fleet.Fleet) Verdict {
 }
 
 func stateProblem(p fleet.StateProblem) Verdict {
-	const effect = "; until that is fixed, only the cloud's proof of deletion is acted on"
 	switch {
 	case p.Unreadable != "":
-		return hold(Unreadable, "%s"+effect, p.Unreadable)
+		return hold(Unreadable, "%s; it may have held a voided proof, so until that is fixed no Machine that had a Node is repaired", p.Unreadable)
 	case p.Unsaved != "":
-		return hold(ActionFailed, "%s"+effect, p.Unsaved)
+		return hold(ActionFailed, "%s; until that is fixed, only the cloud's proof of deletion is acted on", p.Unsaved)
 	}
 	return Verdict{}
 }

@@ -23,13 +23,13 @@ func TestEvidenceIsKeptWhileItBearsOnSomething(t *testing.T) {
 		want   []string
 	}{
 		"found in an annotation":          {all(lost, noNode, wasMisreported), []string{"m"}},
-		"Ready, which is no life":         {missingFor(time.Hour), nil},
-		"a death":                         {lost, nil},
+		"which Machine was failed for it": {lost, []string{"m"}},
+		"a silent one":                    {downFor(time.Hour), nil},
 		"its Node is left":                {all(machineGone, knows("m", storedEntry{Proof: "gone"})), []string{"m"}},
 		"nothing of it is left":           {knows("another", storedEntry{Proof: "gone"}), nil},
 		"a recent misreport":              {wrongAboutAnother(15 * time.Minute), []string{"another"}},
 		"an old one":                      {wrongAboutAnother(time.Hour), nil},
-		"an old one, near a Failed one's": {all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(time.Hour)), []string{"another"}},
+		"an old one, near a Failed one's": {all(downFor(time.Hour), missingFor(time.Hour), wrongAboutAnother(time.Hour)), []string{"another", "m"}},
 		"an old one, near an orphan's": {all(downFor(time.Hour), machineGone, wrongAboutAnother(time.Hour),
 			deleted(time.Hour, ofThis, func(r *fleet.Repair) { r.Spec.InstanceMissing = true })), []string{"another"}},
 	} {
@@ -44,5 +44,11 @@ func TestAnUnknownPolicyIsTakenToObserve(t *testing.T) {
 	s.fleet.Policies.Replace(fleet.Listing[*fleet.Policy]{}, nil)
 	if state, change := RememberPolicy(s.fleet, true, now); change != PolicyDeleted || state.Policy.Spec.Repair.Mode != v1alpha1.RepairObserve {
 		t.Errorf("with Repairs, and neither a policy nor a State: %q and %+v", change, state)
+	}
+}
+
+func TestReadyIsNotStoredAsLife(t *testing.T) {
+	if e := written(newScene(missingFor(time.Hour)).advanceState(now)).Instances["m"]; e.Contradiction != "" {
+		t.Errorf("stored %+v", e)
 	}
 }

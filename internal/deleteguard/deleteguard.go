@@ -53,6 +53,9 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	}
 	now := g.Clock.Now()
 	refusal := facts.CheckDelete(now)
+	if refusal.Stands() && !dryRun && facts.KeptIfRefused() {
+		g.View.Write(func(f *fleet.Fleet) { f.NoteRefusal(m.UID, now) })
+	}
 	if refusal.Stands() || dryRun || !byCheck {
 		return refusal, nil
 	}

@@ -78,8 +78,8 @@ func (k Known) Instance() string { return k.instance }
 func (k Known) Late() fleet.LateLease { return k.late }
 
 // WorthAsking reports whether the cloud should be asked although the Node looks well: its Lease is late, or there is a
-// proof that the cloud may take back.
-func (k Known) WorthAsking() bool { return k.late != fleet.LateLease{} || k.entry.Proof != "" }
+// word of the cloud's that it may take back.
+func (k Known) WorthAsking() bool { return k.late != fleet.LateLease{} || k.entry.awaitsCloud() }
 
 // GoneAgainSince reports whether the stored proof is newer than an action that was done on an earlier one.
 func (k Known) GoneAgainSince(action time.Time) bool {
@@ -87,7 +87,7 @@ func (k Known) GoneAgainSince(action time.Time) bool {
 }
 
 // Awaiting reports whether there is evidence about an instance that calls for a decision, however well its objects look.
-func Awaiting(f *fleet.Fleet, instance string) bool { return entryOf(f, instance).Proof != "" }
+func Awaiting(f *fleet.Fleet, instance string) bool { return entryOf(f, instance).awaitsCloud() }
 
 // Heard is what live reads of the Lease and calls to the cloud have said of one instance.
 type Heard struct {
@@ -124,7 +124,7 @@ func (k Known) Weigh(heard Heard, m *fleet.Machine, n *fleet.Node, now time.Time
 			}
 		}
 	}
-	c.heard = statements{machine: tiedTo(c.machine), cloud: heard.Cloud, lease: c.liveRead()}
+	c.heard = statements{machine: tiedTo(c.machine), cloud: heard.Cloud, lease: c.liveRead(), noNode: n == nil}
 	c.entry = k.entry.with(c.heard)
 	if c.Gone() && !c.cloud.proves() {
 		c.cloud = Answer{instance: cloud.Instance{State: cloud.Deleted, Detail: c.entry.Proof}}
@@ -162,11 +162,18 @@ func (c *Case) Gone() bool { return c.entry.Proof != "" }
 
 // StateProblem is what is wrong with the stored evidence, unless this case needs none of it.
 func (c *Case) StateProblem() fleet.StateProblem {
-	if c.Gone() || c.node == nil && c.machine.NodeRef == "" && !c.claim.missing() {
+	switch {
+	case c.node == nil && c.machine.NodeRef == "" && !c.claim.missing() && c.machine.Name != "":
 		return fleet.StateProblem{}
+	case c.Gone():
+		// What cannot be read may say that this very proof was void. What cannot be saved is still in memory.
+		return fleet.StateProblem{Unreadable: c.known.problem.Unreadable}
 	}
 	return c.known.problem
 }
+
+// ProofVoid reports whether there was a proof, and the Lease or the cloud has taken it back.
+func (c *Case) ProofVoid() bool { return c.entry.Outlived || c.entry.TakenBack }
 
 // FailedAt is when the provider gave up on the instance, by our clock; zero if it has not.
 func (c *Case) FailedAt() time.Time {
@@ -226,7 +233,7 @@ func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 	switch {
 	case c.mayBeOff():
 		return "at an instance that is stopped", time.Time{}
-	case claim{c.now, c.now, c.now}.near(misreports):
+	case claim{missingFrom: c.now, missingTo: c.now}.near(misreports):
 		return "so soon after it was wrong about another", misreports[len(misreports)-1].Add(discreditSpan + time.Second)
 	case c.cloud.seesInstance() && c.now.Before(cloudUntil):
 		return "while the cloud sees the instance", cloudUntil
@@ -237,7 +244,7 @@ func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 // News returns what is to be stored, so that a later reboot does not look like a death, or nil. again is when there may
 // be some although nothing changes.
 func (c *Case) News() (news *News, again time.Time) {
-	if judged := c.claim.failed.Add(LifeAfter); !c.Gone() && c.entry.Doubt == "" && c.now.Before(judged) {
+	if judged := c.claim.seen.Add(LifeAfter); !c.Gone() && c.entry.Doubt == "" && c.now.Before(judged) {
 		again = judged
 	}
 	stored := c.known.entry

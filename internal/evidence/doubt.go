@@ -24,8 +24,8 @@ const (
 )
 
 const (
-	// LifeAfter is when a Failed Machine's signs of life are judged. Those of its first lastBeats do not count, since
-	// the provider may have seen a death that was still under way.
+	// The signs of life of a Failed Machine's first lastBeats do not count, since the provider may have seen a death that
+	// was still under way. Those that only timestamps show are judged at LifeAfter.
 	LifeAfter = 2 * time.Minute
 	lastBeats = time.Minute
 	// datedLifeLasts is how long life counts that only the timestamps of others show.
@@ -81,6 +81,13 @@ func (c *Case) cloudContradiction() contradiction {
 	switch failed := c.claim.failed; {
 	case c.cloud.seesInstance() && !failed.IsZero() && !c.cloud.askedAt.Before(failed) && (joined || c.claim.missing()):
 		found.Doubt = InstanceExists
+		if c.cloud.askedAt.Before(c.claim.seen) {
+			// Only the provider's clock says that the answer came later.
+			found.Lapses = c.claim.seen.Add(datedLifeLasts)
+			if !c.now.Before(found.Lapses) {
+				return contradiction{}
+			}
+		}
 	case c.entry.Outlived:
 		found.Doubt, found.Detail = InstanceUnproven, outlived
 	case c.cloud.instance.State == cloud.Unproven && joined:
@@ -100,11 +107,12 @@ func (c *Case) lifeAfterFailure() contradiction {
 	found := contradiction{Doubt: Misreported, Detail: "it showed life after that", CalledMissing: c.claim.missingFrom}
 	read, from := c.liveRead(), c.claim.failed.Add(lastBeats)
 	switch {
-	case !c.judgesLife():
-	case !read.movedAfter.Before(from):
+	case c.node == nil || c.claim.failed.IsZero():
+	case !read.movedAfter.Before(c.claim.seen.Add(lastBeats)):
 		return found
-	case !read.Renewed.Before(from) && !read.firstSeen.Before(from):
-		// We were not there to see it move, and either clock may be wrong.
+	case !c.judgesLife():
+	case !read.movedAfter.Before(from), !read.Renewed.Before(from) && !read.firstSeen.Before(from):
+		// That rests on the provider's clock or the kubelet's, and either may be wrong.
 		found.Lapses = c.now.Add(datedLifeLasts)
 		return found
 	}

@@ -74,7 +74,7 @@ func (l *LeaseReads) add(n *fleet.Node, version string, start, end time.Time) {
 	case !l.areOf(n):
 		l.readySince, l.renewed = n.Ready().Since, false
 	case version != l.version:
-		l.version, l.stillSince, l.renewed = version, end, true
+		l.version, l.stillSince, l.renewed = version, end, version != ""
 	}
 	l.readAt = start
 }
@@ -145,7 +145,7 @@ func (c *Case) LeaseDue() time.Time {
 	case read.at.Before(c.claim.failed.Add(lastBeats)):
 		return c.claim.failed.Add(lastBeats)
 	default:
-		return when.Latest(read.at.Add(LeaseWindow), c.claim.failed.Add(LifeAfter))
+		return read.at.Add(LeaseWindow)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/when"
@@ -32,6 +34,24 @@ func (l ledger) into(s *fleet.State) *fleet.State {
 	next := *s
 	next.Evidence = &l
 	return &next
+}
+
+// Merge adds to a stored State the evidence that a leader has gathered without it, which may be nil. A doubt in either stands.
+func Merge(stored, learnt *fleet.State) *fleet.State {
+	if learnt == nil {
+		return stored
+	}
+	l, later := ledgerOf(stored), ledgerOf(learnt)
+	l.Instances = maps.Collect(maps.All(l.Instances))
+	for instance, e := range later.Instances {
+		if earlier := l.Instances[instance]; !earlier.Outlived && (e.Outlived || earlier.Doubt == "") {
+			l.Instances[instance] = e
+		}
+	}
+	if len(l.Storms) == 0 {
+		l.Storms = later.Storms
+	}
+	return l.into(stored)
 }
 
 // entryOf passes over what was learnt of a host under an earlier Machine.
@@ -94,8 +114,13 @@ func NextState(f *fleet.Fleet, now time.Time) (*fleet.State, time.Time) {
 // knows it all before it decides about any of them.
 func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, next time.Time) {
 	instances = map[string]entry{}
-	for instance := range ledgerOf(f.State()).Instances {
+	failedFor := map[types.UID]string{}
+	for instance, e := range ledgerOf(f.State()).Instances {
 		instances[instance] = entryOf(f, instance)
+		// Of two, the one that the Machine no longer has counts.
+		if e.FailedMachine != "" && (failedFor[e.FailedMachine] == "" || f.MachineWith(instance) == nil) {
+			failedFor[e.FailedMachine] = instance
+		}
 	}
 	// oldestClaim is the earliest time at which an instance that may yet be acted on was called missing.
 	oldestClaim := now
@@ -104,15 +129,25 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 		if m.FailedSince.IsZero() {
 			continue
 		}
-		e := instances[m.Instance()].with(statements{machine: tiedTo(m), found: annotated(m)})
+		found := annotated(m)
+		if earlier, failed := failedFor[m.UID]; failed && earlier != m.Instance() {
+			found = contradiction{Doubt: Misreported, Detail: "it said so of another one: the Machine's providerID has changed since"}
+		}
+		e := instances[m.Instance()].with(statements{machine: tiedTo(m), found: found})
+		if m.ProviderID != "" {
+			e.FailedMachine = m.UID
+		}
 		if m.MissingSince.IsZero() && assess.OwnNode(f, m) != nil {
-			e.Failed = when.Earliest(e.Failed, m.FailedSince)
+			e.Failed = when.Earliest(e.Failed, f.DatesOf(m.Instance()).Own(m.FailedSince, now))
 		}
 		instances[m.Instance()] = e
 	}
 	for instance, e := range instances {
 		e.contradiction = e.contradiction.at(now)
 		m, n := assess.ObjectsOf(f, instance)
+		if m != nil && m.FailedSince.IsZero() && !m.Deleting() && e.FailedMachine != "" {
+			e = e.afterReset()
+		}
 		end := e.CalledMissing.Add(discreditSpan)
 		if m == nil && n == nil && !now.After(end) {
 			next = when.Earliest(next, end.Add(time.Second))
@@ -121,11 +156,16 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 			next = when.Earliest(next, e.Lapses)
 		}
 		instances[instance] = e
-		if e == (entry{Machine: e.Machine}) || m == nil && n == nil && oldestClaim.After(end) && !discreditsAnOrphan(f, e) {
+		leftNothing := m == nil && n == nil && (!e.Outlived || !mayHaveLeftPods(f, instance))
+		if e == (entry{Machine: e.Machine}) || leftNothing && oldestClaim.After(end) && !discreditsAnOrphan(f, e) {
 			delete(instances, instance)
 		}
 	}
 	return instances, next
+}
+
+func mayHaveLeftPods(f *fleet.Fleet, instance string) bool {
+	return len(f.RepairsOf(instance)) > 0 || slices.ContainsFunc(f.RemovedMachines(), func(m *fleet.Machine) bool { return m.Instance() == instance })
 }
 
 func discreditsAnOrphan(f *fleet.Fleet, e entry) bool {

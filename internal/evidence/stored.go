@@ -41,7 +41,7 @@ func Encode(s *fleet.State) string {
 	}
 	whole.Instances = maps.Clone(whole.Instances)
 	for instance, e := range whole.Instances {
-		e.Detail = ""
+		e.Detail, e.FailedMachine = "", ""
 		if e.Proof != "" {
 			e.Proof = "deleted"
 		}

@@ -46,6 +46,10 @@ type Fleet struct {
 	deletedPolicy *Policy
 	stalled       []string
 	removed       []*Machine
+	// lastOwners has, oldest first, the instance of each Node that we saw deleted.
+	lastOwners []nodeOwner
+	// refusals has when this replica last refused each Machine's deletion.
+	refusals map[types.UID]time.Time
 	// late is keyed by the name of a Node.
 	late            map[string]LateLease
 	leasesForbidden bool
@@ -55,7 +59,7 @@ type Fleet struct {
 
 // New returns an empty Fleet.
 func New() *Fleet {
-	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}}
+	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}, refusals: map[types.UID]time.Time{}}
 	f.nodesByInstance = indexBy(func(n *Node) string { return InstanceID(n.ProviderID) })
 	f.machinesByInstance = indexBy((*Machine).Instance)
 	f.machinesBySet = indexBy(func(m *Machine) string { return string(m.SetUID) })
@@ -65,7 +69,8 @@ func New() *Fleet {
 
 	f.Machines.join(f, KindMachine, f.machinesByInstance.move, f.machinesBySet.move, f.machinesByNode.move,
 		f.rememberRemoved, dateChanges(f, f.machinesByInstance.key))
-	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken, dateChanges(f, f.nodesByInstance.key))
+	f.Nodes.join(f, KindNode, f.nodesByInstance.move, f.forgetRemovedIfNameIsTaken, f.rememberOwner,
+		dateChanges(f, f.nodesByInstance.key))
 	f.Repairs.join(f, KindRepair, f.repairsByPool.move, f.repairsByInstance.move)
 	f.Policies.join(f, KindPolicy, f.rememberDeletedPolicy)
 	f.Sets.join(f, KindMachineSet)

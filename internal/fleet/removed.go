@@ -41,3 +41,18 @@ func (f *Fleet) forgetRemovedIfNameIsTaken(old, n *Node) {
 		f.ForgetRemoved(m)
 	}
 }
+
+type nodeOwner struct{ node, instance string }
+
+// LastOwnedByAnother reports whether we saw a Node of this name deleted that was not the instance's. What is left under
+// the name is then another's.
+func (f *Fleet) LastOwnedByAnother(node, instance string) bool {
+	return slices.ContainsFunc(f.lastOwners, func(o nodeOwner) bool { return o.node == node && o.instance != instance })
+}
+
+func (f *Fleet) rememberOwner(n, current *Node) {
+	if current == nil {
+		f.lastOwners = slices.DeleteFunc(f.lastOwners, func(o nodeOwner) bool { return o.node == n.Name })
+		f.lastOwners = append(f.lastOwners[max(len(f.lastOwners)+1-removedKept, 0):], nodeOwner{n.Name, InstanceID(n.ProviderID)})
+	}
+}

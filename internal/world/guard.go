@@ -18,8 +18,10 @@ func (w *World) shouldRefuse(s *Server) string {
 	m, approved := s.Machine, s.Machine.Approved != 0
 	uselessForLong := s.Node != nil && !s.Node.Ready() && w.waited(rebootGrace, s.Node.ReadySince)
 	switch {
-	// The Node of a destroyed guest that has been released says Ready only because Kubernetes has yet to notice.
-	case s.calledMissing && s.Node != nil && s.Node.Reporting && !uselessForLong && (s.destroyed == 0 || !s.Node.OutOfService):
+	case w.Active(ReadsFail) && w.Now < s.contactChanged+timeToNotice:
+		// Only a watch can tell of its return, and that takes a moment.
+	// The Node of a guest that is proved destroyed says Ready only because Kubernetes has yet to notice.
+	case s.calledMissing && s.Node != nil && s.Node.Reporting && !uselessForLong && (s.destroyed == 0 || w.Credentials != RightProject):
 		return "whose Node was alive"
 	case s.seenAlive && s.destroyed == 0 && s.Node != nil && !uselessForLong:
 		return "that it knew to be misreported"
@@ -76,8 +78,8 @@ func (w *World) judgeHealthCheck(s *Server) {
 	}
 }
 
-// mayStandIn reports whether the pool's check finds the Machine due, and may have been stopped by a refusal.
+// mayStandIn reports whether the pool's check finds the Machine due, and may have been stopped by a refusal or a recheck.
 func (w *World) mayStandIn(s *Server) bool {
 	// While the stock controller is stalled, nobody can tell a deletion that it has yet to try from one that was refused.
-	return s.Pool.HasCheck() && (s.Pool.everRefused || w.until[StockStalls] != 0) && w.waited(0, s.checkDeadline())
+	return s.Pool.HasCheck() && (s.Pool.everRefused || s.Pool.failedByRecheck || w.until[StockStalls] != 0) && w.waited(0, s.checkDeadline())
 }

@@ -54,6 +54,7 @@ func (w *World) lookAtInstance(s *Server) {
 		return
 	case missing:
 		s.failedByRecheck = m.rechecked && m.resyncAt != w.Now
+		s.Pool.failedByRecheck = s.Pool.failedByRecheck || m.Annotations != nil
 		w.fail(s, true)
 		return
 	case s.errored:

@@ -92,9 +92,9 @@ type Pool struct {
 	made            int
 	noCapacityUntil Time
 	// refusals counts the health check's passes in a row in which a deletion was refused.
-	refusals             int
-	woken, everRefused   bool
-	asleepSince, retryAt Time
+	refusals                            int
+	woken, everRefused, failedByRecheck bool
+	asleepSince, retryAt                Time
 	// deletions are the times at which machineguard deleted one of its Machines.
 	deletions []Time
 }

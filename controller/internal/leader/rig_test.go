@@ -14,6 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -88,7 +89,7 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 	t.Helper()
 	r := &rig{t: t, clock: clocktesting.NewFakeClock(rigStart), sent: record.NewFakeRecorder(1000), before: func(string) error { return nil }}
 	scheme := runtime.NewScheme()
-	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, policyv1.AddToScheme, coordinationv1.AddToScheme, machinev1.Install, configv1.Install, v1alpha1.AddToScheme} {
+	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, storagev1.AddToScheme, policyv1.AddToScheme, coordinationv1.AddToScheme, machinev1.Install, configv1.Install, v1alpha1.AddToScheme} {
 		r.must(add(scheme))
 	}
 	set := &machinev1.MachineSet{ObjectMeta: rigMeta("a")}

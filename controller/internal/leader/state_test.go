@@ -70,16 +70,17 @@ func TestAStateThatCannotBeReadIsReportedAndKeptAndHolds(t *testing.T) {
 }
 
 func TestWhatNeedsNoStateGoesOnWithoutIt(t *testing.T) {
-	proved, provedNode := silentMachine("m")
 	unjoined, _ := silentMachine("m")
 	unjoined.Status.NodeRef, unjoined.Annotations = nil, map[string]string{"machine.openshift.io/instance-state": "ERROR"}
-	for _, r := range []*rig{
-		newRig(t, servers{"openstack:///m": deleted}, proved, provedNode, stateObject()),
-		newRig(t, nil, unjoined, stateObject()),
-	} {
-		r.pass(time.Minute)
-		r.wantDone(v1alpha1.ActionDeleteMachine)
-	}
+	r := newRig(t, nil, unjoined, stateObject())
+	r.pass(time.Minute)
+	r.wantDone(v1alpha1.ActionDeleteMachine)
+
+	proved, provedNode := silentMachine("m")
+	r = newRig(t, servers{"openstack:///m": deleted}, proved, provedNode)
+	r.fail(applyState, errors.New("500"))
+	r.pass(time.Minute)
+	r.wantDone(v1alpha1.ActionDeleteMachine)
 }
 
 func TestALeaderThatKnowsBetterRewritesACorruptStateAndSaysSo(t *testing.T) {

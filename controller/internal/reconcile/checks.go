@@ -47,11 +47,14 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	var reviews []decide.CheckReview
 	var mayWrite bool
 	j.View.Read(func(f *fleet.Fleet) { reviews, mayWrite = decide.ReviewChecks(f, now), decide.MayWakeChecks(f) })
+	var kept []types.UID
+	for _, review := range reviews {
+		kept = append(kept, review.Kept...)
+	}
+	j.View.Write(func(f *fleet.Fleet) { f.SetKept(kept, now) })
 
 	known := make(map[string]wakeState, len(reviews))
-	var kept []types.UID
 	for _, o := range reviews {
-		kept = append(kept, o.Kept...)
 		c := j.known[o.Check.Name]
 		j.Verdicts.Set(ctx, o.Check, o.Refused)
 		// A new leader cannot know what the last one refused.
@@ -71,7 +74,6 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 		}
 	}
 	j.known = known
-	j.Records.NoteKept(kept)
 	return next
 }
 

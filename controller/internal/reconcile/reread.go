@@ -11,10 +11,13 @@ import (
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// rereadCommon reads the policy and the MachineSet live. m is the Machine as it was just read, or nil.
+// rereadCommon reads the State, the policy and the MachineSet live. m is the Machine as it was just read, or nil.
 func (p Parts) rereadCommon(ctx context.Context, s decide.CommonFacts, m *fleet.Machine) (decide.CommonFacts, error) {
 	if m != nil {
 		s.Labels = m.Labels
+	}
+	if err := p.Records.StillLeads(ctx); err != nil {
+		return s, err
 	}
 	policy, err := p.API.Policy(ctx)
 	s.NoPolicy = policy == nil

@@ -1,14 +1,13 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -45,12 +44,12 @@ func (k *StateKeeper) TakeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.adopt(ctx, stored)
+	k.adopt(ctx, stored, nil)
 	return nil
 }
 
-// adopt goes on from the stored State, which may be nil.
-func (k *StateKeeper) adopt(ctx context.Context, stored *fleet.StoredState) {
+// adopt goes on from the stored State, and from what this leader has learnt while it could not read that. Either may be nil.
+func (k *StateKeeper) adopt(ctx context.Context, stored *fleet.StoredState, learnt *fleet.State) {
 	var state fleet.State
 	k.version, k.unreadable = "", false
 	if stored != nil {
@@ -60,12 +59,15 @@ func (k *StateKeeper) adopt(ctx context.Context, stored *fleet.StoredState) {
 	state.Term = max(state.Term+1, k.Clock.Now().Unix())
 	k.View.Write(func(f *fleet.Fleet) {
 		state.WatchedSince = f.WatchedSince()
-		f.SetState(&state)
+		if learnt != nil {
+			state.Policy, state.PolicyMissingSince = cmp.Or(learnt.Policy, state.Policy), learnt.PolicyMissingSince
+		}
+		f.SetState(evidence.Merge(&state, learnt))
 		if stored != nil {
 			f.States.Put(stored)
 		}
 	})
-	k.update(ctx, true)
+	k.update(ctx, learnt == nil)
 }
 
 // Learn adds evidence about an object's instance. Any goroutine may call it.
@@ -81,15 +83,15 @@ func (k *StateKeeper) Learn(about fleet.Ref, news *evidence.News) {
 	}
 }
 
-// NoteKept replaces the Machines that health checks would have deleted but for our refusals. Any goroutine may call it.
-func (k *StateKeeper) NoteKept(machines []types.UID) {
-	machines = slices.Compact(slices.Sorted(slices.Values(machines)))
-	k.View.Write(func(f *fleet.Fleet) {
-		if state := *f.State(); !slices.Equal(state.Kept, machines) {
-			state.Kept = machines
-			f.SetState(&state)
-		}
-	})
+// StillLeads reads the stored State. A leader that was frozen may have evidence that a later one has voided.
+func (k *StateKeeper) StillLeads(ctx context.Context) error {
+	found, err := k.API.State(ctx)
+	var term int64
+	k.View.Read(func(f *fleet.Fleet) { term = f.State().Term })
+	if found != nil && found.State.Term > term {
+		return errLaterLeader
+	}
+	return err
 }
 
 // Job returns the job.
@@ -97,17 +99,15 @@ func (k *StateKeeper) Job() *job.Job { return job.Single("state", k.Clock, pause
 
 func (k *StateKeeper) step(ctx context.Context) time.Time {
 	var watched *fleet.StoredState
-	k.View.Read(func(f *fleet.Fleet) { watched = f.States.Get(fleet.StateName) })
+	var own *fleet.State
+	k.View.Read(func(f *fleet.Fleet) { watched, own = f.States.Get(fleet.StateName), f.State() })
 	if k.unreadable && (watched == nil || watched.Unreadable == "") {
-		k.adopt(ctx, watched)
+		k.adopt(ctx, watched, own)
 	}
 	state, next := k.update(ctx, false)
-	if k.unreadable {
-		return next
-	}
 	var err error
 	// It is also written again if someone has deleted or edited it.
-	if state != k.saved || watched == nil || watched.ResourceVersion != k.version {
+	if !k.unreadable && (state != k.saved || watched == nil || watched.ResourceVersion != k.version) {
 		err = k.save(ctx, state)
 	}
 	k.View.Write(func(f *fleet.Fleet) { f.SetStateUnsaved(text.Error(err)) })

@@ -96,7 +96,7 @@ func TestTheCloudsWordAtTheMomentOfAFailureCounts(t *testing.T) {
 }
 
 func TestTheDrainsOfAStoppedZoneAreSkippedOnTheUsualTimeoutIfTheCloudSaysSo(t *testing.T) {
-	h := history(world.Pool{Replicas: 3, VMs: true, CheckPercent: 100}, world.Fault{Kind: world.Stop, Count: 3, For: world.Forever})
+	h := history(world.Pool{Replicas: 3, VMs: true, CheckPercent: 100, Entry: world.Allows}, world.Fault{Kind: world.Stop, Count: 3, For: world.Forever})
 	if skips := play(t, newArm(h), 30*minute).executed(v1alpha1.ActionSkipDrain); len(skips) > 0 {
 		t.Errorf("without credentials the drains were skipped at %v", skips)
 	}
@@ -108,7 +108,7 @@ func TestTheDrainsOfAStoppedZoneAreSkippedOnTheUsualTimeoutIfTheCloudSaysSo(t *t
 }
 
 func TestTheDrainsOfASilentZoneAreSkippedLateAndOneAtATime(t *testing.T) {
-	pool, silence := world.Pool{Replicas: 3, VMs: true, CheckPercent: 100}, world.Fault{Kind: world.CutOff, Count: 3, For: world.Forever}
+	pool, silence := world.Pool{Replicas: 3, VMs: true, CheckPercent: 100, Entry: world.Allows}, world.Fault{Kind: world.CutOff, Count: 3, For: world.Forever}
 	a := play(t, newArm(history(pool, silence)), 37*minute)
 	// The health check deletes them after 5m50s, and the cloud takes 10s to delete each instance.
 	if skips := a.executed(v1alpha1.ActionSkipDrain); len(skips) != 3 || skips[0] < 35*minute+50*sec || skips[1]-skips[0] < 10*sec || skips[2]-skips[1] < 10*sec {
@@ -177,8 +177,8 @@ func TestAStalledWatchHoldsActions(t *testing.T) {
 	}
 }
 
-func TestEachReplacementEndsOneFlight(t *testing.T) {
-	// The first three replacements join a minute apart. The judge counts the flights.
+func TestEachReplacementFreesOneSlot(t *testing.T) {
+	// The first three replacements join a minute apart. The judge counts the repairs in flight.
 	a := play(t, newArm(history(world.Pool{Replicas: 1}, world.Fault{Kind: world.NoCapacity, For: sec, Count: 12},
 		world.Fault{At: 40 * sec, Kind: world.CutOff, First: 13, Count: 3, For: 2 * minute, Stagger: minute})), 12*minute)
 	if deletions := a.executed(v1alpha1.ActionDeleteMachine); len(deletions) != 12 || len(a.Unhealed()) > 0 {

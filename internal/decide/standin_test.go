@@ -1,0 +1,74 @@
+package decide
+
+import (
+	"testing"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/fleet"
+)
+
+func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testing.T) {
+	const conditions = `"maxUnhealthy": 1, "unhealthyConditions": [
+		{"type": "Ready", "status": "Unknown", "timeout": "5m"}, {"type": "Ready", "status": "False", "timeout": "5m"}]`
+	misreported := func(annotations ...string) change {
+		return func(s *scene) {
+			m, n := worker("x", "b", ago(time.Hour))
+			m.Phase, m.MissingSince, m.FailedSince = "Failed", ago(time.Hour), ago(time.Hour)
+			for _, key := range annotations {
+				m.Annotations[key] = ""
+			}
+			s.add(m, n)
+		}
+	}
+	blocked := all(check("", conditions), misreported(), kept("x"))
+	hung := all(blocked, downFor(5*time.Minute))
+	seenFor := func(d time.Duration) change { return func(s *scene) { s.observed.FirstSeen = ago(d) } }
+	replaceRows(t, []row{
+		{"a hung host", hung, Due, HealthCheck, 0, "MachineHealthCheck mhc finds it unhealthy (Ready=Unknown)"},
+		{"before its timeout", all(blocked, downFor(4*time.Minute)), Held, NotKnownLost, 0, ""},
+		{"Ready=False", all(blocked, notReadyFor(time.Hour), seenFor(5*time.Minute)), Due, HealthCheck, 0, "Ready=False"},
+		{"the same, only by another's clock", all(blocked, notReadyFor(time.Hour), seenFor(time.Minute)), "", "", 0, ""},
+		{"its Lease moves", all(hung, leases("1", "2")), "", "", 0, ""},
+		{"we refused nothing", all(check("", conditions), misreported(), downFor(time.Hour)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
+		{"our recheck failed the other", all(check("", conditions), downFor(time.Hour),
+			misreported(v1alpha1.AnnotationRecheck, v1alpha1.AnnotationMisreported)), Due, HealthCheck, 0, ""},
+		{"it is over its budget anyway", all(hung, neighbours("c", 1, 9)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
+		{"it is paused", all(hung, check(`"cluster.x-k8s.io/paused": ""`, conditions)), Held, NotKnownLost, 0, ""},
+		{"the guard would refuse", all(hung, deletes(v1alpha1.DeletesRefuse)), Held, NotKnownLost, 0, ""},
+		{"unless approved", all(hung, deletes(v1alpha1.DeletesRefuse), approved), Due, HealthCheck, 0, "approved"},
+		{"hands-off", all(hung, handsOff), Held, HandsOff, 0, ""},
+		{"the control plane", all(hung, isMaster), Held, ControlPlane, 0, ""},
+		{"Observe", all(hung, observing), Held, ObserveMode, 0, ""},
+		{"our limits", all(hung, deleted(0), deleted(0), deleted(0)), Held, InFlight, 30 * time.Minute, ""},
+		{"local data", all(hung, localData), Held, LocalData, 0, ""},
+	})
+}
+
+func TestALostPolicyNeitherStartsNorEndsAFirstRollout(t *testing.T) {
+	for _, mode := range []v1alpha1.RepairMode{v1alpha1.RepairAct, v1alpha1.RepairObserve} {
+		f, last := fleet.New(), &fleet.RememberedPolicy{UID: "lost"}
+		last.Spec.Admission.Mode, last.Spec.Repair.Mode = v1alpha1.AdmissionWarn, mode
+		f.SetState(&fleet.State{Policy: last})
+		want := func(step string, rollout bool) {
+			t.Helper()
+			state, _ := RememberPolicy(f, true, now)
+			f.SetState(state)
+			if firstRollout(f) != rollout {
+				t.Errorf("from %s, %s: want firstRollout %t", mode, step, rollout)
+			}
+		}
+		apply := func(version string, mode v1alpha1.RepairMode) {
+			policy := &v1alpha1.GuardPolicy{Spec: last.Spec}
+			policy.Name, policy.UID, policy.ResourceVersion, policy.Spec.Repair.Mode = v1alpha1.PolicyName, "new", version, mode
+			f.Policies.Put(fleet.NewPolicy(policy))
+		}
+		want("while it is missing", mode == v1alpha1.RepairObserve)
+		apply("1", v1alpha1.RepairObserve)
+		want("once it is made again", mode == v1alpha1.RepairObserve)
+		apply("2", v1alpha1.RepairAct)
+		want("once a person sets Act", false)
+		apply("3", v1alpha1.RepairObserve)
+		want("and then Observe", true)
+	}
+}
