@@ -10,9 +10,9 @@ const (
 	AnnotationDrainTimeoutAction = "machineguard.io/drain-timeout-action"
 	// AnnotationHandsOff, with any value, keeps machineguard away from a Machine, MachineSet or Node, or on the GuardPolicy from all.
 	AnnotationHandsOff = "machineguard.io/hands-off"
-	// AnnotationHandsOffUntil does the same until an RFC 3339 time.
+	// AnnotationHandsOffUntil does the same until an RFC 3339 time, and until then keeps the health checks away too.
 	AnnotationHandsOffUntil = "machineguard.io/hands-off-until"
-	// AnnotationApprove, whose value is a reason, lets one action on a Machine or Node go ahead that only a setting or a limit holds.
+	// AnnotationApprove, whose value is a reason, lets one action on a Machine or Node go ahead whose hold a person can judge.
 	AnnotationApprove = "machineguard.io/approve"
 	// AnnotationWaive lists the rule ids that a MachineHealthCheck waives, separated by commas.
 	AnnotationWaive = "machineguard.io/waive"

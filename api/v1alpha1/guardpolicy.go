@@ -151,7 +151,7 @@ type HealthCheckDeletes string
 
 // The choices.
 const (
-	// DeletesGuard refuses while the Machine may be alive, or while its pool is in backoff.
+	// DeletesGuard refuses while the Machine may be alive or is in maintenance, or while its pool is in backoff.
 	DeletesGuard HealthCheckDeletes = "Guard"
 	// DeletesRefuse also refuses every other, unless the Machine is approved.
 	DeletesRefuse HealthCheckDeletes = "Refuse"

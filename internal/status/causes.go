@@ -30,6 +30,7 @@ const (
 	Hook            Cause = "Hook"
 	DrainBlocked    Cause = "DrainBlocked"
 	Draining        Cause = "Draining"
+	SkippedButAlive Cause = "SkippedButAlive"
 	DeleteError     Cause = "DeleteError"
 	DeletionStuck   Cause = "DeletionStuck"
 	Deleting        Cause = "Deleting"
@@ -61,6 +62,7 @@ var descriptions = map[Cause]description{
 	UndecodableMHC:  {Critical, "The stock controller cannot decode a health check, which blinds it to changes in all of them"},
 	ProviderBlind:   {Critical, "The provider cannot look instances up"},
 	FailedButAlive:  {Critical, "Phase is Failed, but the Node is alive"},
+	SkippedButAlive: {Critical, "Node has returned, but its instance will be destroyed with no drain"},
 	NodeDown:        {Warning, "Node is unreachable (Ready=Unknown)"},
 	NodeMissing:     {Warning, "Node is gone"},
 	NodeUnseen:      {Warning, "Node is not in the files that could be read"},

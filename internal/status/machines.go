@@ -229,6 +229,8 @@ func (b *builder) deletion(m *fleet.Machine, n *fleet.Node) symptom {
 	slow := b.time.Sub(m.Deleted) > slowAfter
 	reason := b.troubleOf(fleet.KindMachine, m.Name).Reason
 	switch refusal := b.event(fleet.KindMachine, m.Meta, deleteFailures...); {
+	case drained && reason == decide.NodeAlive:
+		s.cause, s.command = SkippedButAlive, command("oc", "adm", "drain", n.Name, "--ignore-daemonsets", "--delete-emptydir-data")
 	case !drained && len(hooks.PreDrain) > 0 && !m.DrainExcluded:
 		s.cause, s.obstacles = Hook, sayHooks("preDrain", hooks.PreDrain)
 		// The etcd operator names itself so, and says in its conditions what it waits for.

@@ -276,3 +276,21 @@ func TestACheckOverItsBudgetHasOneForecast(t *testing.T) {
 	s.check("workers", "", "maxUnhealthy: 40%,")
 	says(t, s.report(t, ""), "workers will not act", "!it is up to")
 }
+
+func TestANodeThatReturnsAfterItsSkippedDrainIsCritical(t *testing.T) {
+	s := newScene()
+	s.drained(time.Minute)
+	s.machine.Annotations = map[string]string{"machine.openshift.io/exclude-node-draining": "machineguard"}
+	s.add(`{apiVersion: machineguard.io/v1alpha1, kind: Repair, metadata: {namespace: ns, name: r},
+  spec: {action: SkipDrain, reason: NodeDown, providerID: "x://1"}, status: {outcome: Executed}}`)
+	says(t, s.report(t, ""), "CRITICAL Node has returned", "can no longer be taken back", "oc adm drain node-1")
+}
+
+func TestAMaintenanceWindowShows(t *testing.T) {
+	s := newScene()
+	s.down()
+	s.check("a", "", "")
+	s.installation.GuardsDeletes = true
+	s.machine.Annotations = map[string]string{v1alpha1.AnnotationHandsOffUntil: "2030-01-02T18:00:00Z"}
+	says(t, s.report(t, ""), "(delete-in-maintenance)", "hands-off-until=2030-01-02T18:00:00Z")
+}
