@@ -23,16 +23,19 @@ func (c *Cluster) startService(context.Context) error {
 	}
 	c.service = &balancer{listener: l, replicas: c.Replicas}
 	c.onStop(func() { _ = l.Close() })
-	go func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			go c.service.forward(c.life, conn)
-		}
-	}()
+	go acceptAll(l, func(caller net.Conn) { c.service.forward(c.life, caller) })
 	return nil
+}
+
+// acceptAll serves each connection on a goroutine of its own, until the listener is closed.
+func acceptAll(l net.Listener, serve func(net.Conn)) {
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return
+		}
+		go serve(conn)
+	}
 }
 
 // WebhookAddress is the host:port that stands for machineguard's Service.

@@ -1,6 +1,6 @@
 // Package sandbox runs a cluster on loopback in which everything that decides is real: etcd, the Kubernetes control
-// plane, the stock Machine API controllers and the machineguard binary. Only the cloud, its disks and the kubelets
-// are simulated.
+// plane, the stock Machine API controllers and the machineguard binary. The cloud and its disks are simulated,
+// and so are the Nodes unless Options.RealNodes is set.
 package sandbox
 
 import (
@@ -62,6 +62,8 @@ type Options struct {
 	APIServerArgs []string
 	// TechPreview installs the Machine API's TechPreview CRDs, which have authoritativeAPI.
 	TechPreview bool
+	// RealNodes makes each instance a real Node, in namespaces of its own, whose pods run. It needs root.
+	RealNodes bool
 	// Cloud replaces the simulated cloud.
 	Cloud Cloud
 	// Progress is told of slow steps, such as fetching the programs. Nil is standard error.
@@ -87,6 +89,8 @@ type Cluster struct {
 	provider *provider
 	hosts    *hosts
 	service  *balancer
+	// datacenter is nil unless the Nodes are real.
+	datacenter *datacenter
 	// life ends when the cluster stops.
 	life       context.Context
 	end        context.CancelFunc
@@ -124,7 +128,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 		c.Sim = newSimCloud()
 		c.opts.Cloud = c.Sim
 	}
-	for _, step := range []func(context.Context) error{c.startControlPlane, c.installMachineAPI, c.cacheReads, c.startService, c.startControllers} {
+	for _, step := range []func(context.Context) error{
+		c.buildDatacenter, c.startControlPlane, c.installMachineAPI, c.exposeAPIServer, c.cacheReads, c.startService, c.startControllers,
+	} {
 		if err := step(ctx); err != nil {
 			if ctx.Err() != nil {
 				return nil, errors.Join(ctx.Err(), c.Stop())
@@ -136,8 +142,8 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	return c, nil
 }
 
-// Stop ends every process and removes the files. It fails if machineguard reported a data race or crashed, or if a
-// stock controller gave up.
+// Stop ends every process and removes the files. It fails if machineguard reported a data race or crashed, if a
+// stock controller gave up, or if a volume had two writers.
 func (c *Cluster) Stop() error {
 	for _, r := range c.Replicas() {
 		r.Kill()
@@ -161,6 +167,9 @@ func (c *Cluster) Stop() error {
 	}
 	return os.RemoveAll(c.Dir)
 }
+
+// RealNodes says whether pods really run, so that machineguard may be there with no Replica.
+func (c *Cluster) RealNodes() bool { return c.opts.RealNodes }
 
 // KeepFiles makes Stop leave the logs in Dir. Setting SANDBOX_KEEP in the environment does the same.
 func (c *Cluster) KeepFiles() {

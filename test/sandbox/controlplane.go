@@ -22,6 +22,11 @@ var kubeControllers = []string{
 	"persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller",
 }
 
+// podControllers give pods that really run their tokens and their Services.
+var podControllers = []string{
+	"serviceaccount-controller", "serviceaccount-token-controller", "root-ca-certificate-publisher-controller", "endpointslice-controller",
+}
+
 func (c *Cluster) startControlPlane(ctx context.Context) error {
 	var etcdPort, peerPort, apiPort int
 	if err := c.reservePorts(&etcdPort, &peerPort, &apiPort); err != nil {
@@ -52,12 +57,20 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		"--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + strconv.Itoa(apiPort),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file=" + c.path("certs/tls.crt"), "--tls-private-key-file=" + c.path("certs/tls.key"),
-		"--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
+		"--token-auth-file=" + c.path("tokens.csv"),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.path("service-accounts.key"),
 		"--service-account-signing-key-file=" + c.path("service-accounts.key"),
-		// Simulated pods need no token. OpenShift checks who may set an owner reference.
-		"--disable-admission-plugins=ServiceAccount", "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+		// OpenShift checks who may set an owner reference.
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+	}
+	if c.opts.RealNodes {
+		// Like OpenShift's, it calls a Service at one of its ready endpoints.
+		args = append(args, "--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
+			"--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP")
+	} else {
+		// Simulated pods need no token.
+		args = append(args, "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount")
 	}
 	auditArgs, err := c.apiAuditArgs()
 	if err != nil {
@@ -107,6 +120,10 @@ func (c *Cluster) startKubeControllers() error {
 	}
 	// The attach-detach controller creates its plugin folder, by default under /usr.
 	args := append([]string{"--controllers=" + strings.Join(kubeControllers, ","), "--flex-volume-plugin-dir=" + c.path("volume-plugins")}, common...)
+	if c.opts.RealNodes {
+		args = append(args, "--controllers="+strings.Join(podControllers, ","), "--root-ca-file="+c.path("certs/tls.crt"),
+			"--service-account-private-key-file="+c.path("service-accounts.key"))
+	}
 	if period := c.opts.AttachmentCheck; period > 0 {
 		args = append(args, fmt.Sprint("--attach-detach-reconcile-sync-period=", period))
 	}

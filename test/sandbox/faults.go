@@ -9,16 +9,27 @@ import (
 
 // StopKubelet silences a Machine's kubelet. The instance keeps running.
 func (c *Cluster) StopKubelet(machine string) error {
+	if c.opts.RealNodes {
+		_, err := c.OnNode(machine, `touch /run/kubelet.stopped; kill -KILL "$(</run/kubelet.pid)"`)
+		return err
+	}
 	return c.changeHost(machine, func(h *host) { h.kubelet.stopped, h.kubelet.registered = true, false })
 }
 
 // StartKubelet starts it again. It registers its Node if that is gone.
 func (c *Cluster) StartKubelet(machine string) error {
+	if c.opts.RealNodes {
+		_, err := c.OnNode(machine, "rm -f /run/kubelet.stopped")
+		return err
+	}
 	return c.changeHost(machine, func(h *host) { h.kubelet.stopped = false })
 }
 
-// SetKubeletReady makes a running kubelet report Ready=True or Ready=False. It renews its Lease either way.
+// SetKubeletReady makes a simulated kubelet report Ready=True or Ready=False. It renews its Lease either way.
 func (c *Cluster) SetKubeletReady(machine string, ready bool) error {
+	if c.opts.RealNodes {
+		return errors.New("a real kubelet decides for itself whether it is ready")
+	}
 	return c.changeHost(machine, func(h *host) { h.kubelet.notReady = !ready })
 }
 

@@ -43,7 +43,7 @@ func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = caller.Close() }()
-	backend, err := c.dialLoopback(r.Context(), r.RequestURI)
+	backend, err := c.Dial(r.Context(), "tcp", r.RequestURI)
 	if err != nil {
 		// The API server reports the status line, and nothing else of the reply.
 		_, _ = fmt.Fprintf(caller, "HTTP/1.1 503 %v\r\n\r\n", err)
@@ -53,7 +53,11 @@ func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request) {
 	splice(caller, backend)
 }
 
-func (c *Cluster) dialLoopback(ctx context.Context, target string) (conn net.Conn, err error) {
+// Dial connects as the API server does: to an address in the network of real Nodes, or without them to one on loopback.
+func (c *Cluster) Dial(ctx context.Context, network, target string) (conn net.Conn, err error) {
+	if c.datacenter != nil {
+		return c.datacenter.dial(ctx, target)
+	}
 	if router := c.service.router.Load(); router != nil && !isLoopback(target) {
 		if target, err = (*router)(ctx, target); err != nil {
 			return nil, err
@@ -62,7 +66,7 @@ func (c *Cluster) dialLoopback(ctx context.Context, target string) (conn net.Con
 	if !isLoopback(target) {
 		return nil, fmt.Errorf("the sandbox dials only loopback addresses, not %s", target)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", target)
+	return new(net.Dialer).DialContext(ctx, network, target)
 }
 
 // isLoopback is false for every name, since only a look-up could tell.

@@ -39,6 +39,11 @@ type host struct {
 	spec     InstanceSpec
 	instance Instance
 	role     string
+	// real is nil for a simulated Node, which has kubelet instead.
+	real *realNode
+
+	// stepping keeps an older answer of the cloud from being applied after a newer one.
+	stepping sync.Mutex
 
 	mu      sync.Mutex
 	kubelet kubelet
@@ -59,13 +64,18 @@ func (hs *hosts) addTo(m manager.Manager) error {
 	if _, err := m.GetCache().GetInformer(hs.cluster.life, &corev1.Node{}); err != nil {
 		return err
 	}
-	return errors.Join(
-		builder.ControllerManagedBy(m).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(hs.client, podRunner{hs})),
-		builder.ControllerManagedBy(m).For(&storagev1.VolumeAttachment{}).Complete(reconcile.AsReconciler(hs.client, hs.attacher)))
+	err := builder.ControllerManagedBy(m).For(&storagev1.VolumeAttachment{}).Complete(reconcile.AsReconciler(hs.client, hs.attacher))
+	if err != nil || hs.cluster.opts.RealNodes {
+		return err
+	}
+	return builder.ControllerManagedBy(m).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(hs.client, podRunner{hs}))
 }
 
 func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
 	h := &host{spec: spec, instance: instance, role: role}
+	if hs.cluster.opts.RealNodes {
+		h.real = hs.cluster.newRealNode(h)
+	}
 	hs.mu.Lock()
 	hs.byName[spec.Name] = h
 	hs.mu.Unlock()
@@ -74,7 +84,7 @@ func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
 		for Sleep(ctx, hostStep) {
 			done, err := hs.step(ctx, h)
 			if err != nil {
-				klog.InfoS("Simulated host will retry", "host", spec.Name, "err", err)
+				klog.InfoS("A host will retry", "host", spec.Name, "err", err)
 			} else if done {
 				return
 			}
@@ -93,6 +103,8 @@ func (hs *hosts) find(name string) (*host, error) {
 }
 
 func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
+	h.stepping.Lock()
+	defer h.stepping.Unlock()
 	// A cloud that does not answer changes nothing on the host, and must not hold up its heartbeat.
 	brief, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
@@ -107,8 +119,16 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 		// A host sees its end up to a step late, and its time come up to a step late too.
 		h.powered, h.gone, h.missedAt = false, true, time.Now().Add(rand.N(cloudLookPeriod)-hostStep)
 	}
+	if h.real != nil {
+		if err := h.real.setPower(h.powered); err != nil {
+			return false, err
+		}
+	}
 	if h.gone {
 		return hs.cleanUp(ctx, h)
+	}
+	if h.real != nil {
+		return false, h.real.addRoles(ctx, hs.client)
 	}
 	if !h.alive() {
 		h.kubelet.registered = false

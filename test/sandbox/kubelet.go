@@ -16,7 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-const leaseInterval = 10 * time.Second
+const (
+	leaseInterval = 10 * time.Second
+	rolePrefix    = "node-role.kubernetes.io/"
+)
 
 // kubelet is the state of a simulated kubelet.
 type kubelet struct {
@@ -99,10 +102,10 @@ func (h *host) node() *corev1.Node {
 			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated"},
 		},
 	}
-	role := "node-role.kubernetes.io/" + cmp.Or(h.role, Worker)
+	role := rolePrefix + cmp.Or(h.role, Worker)
 	node.Labels[role] = ""
 	if h.role == Master {
-		node.Labels["node-role.kubernetes.io/control-plane"] = ""
+		node.Labels[rolePrefix+"control-plane"] = ""
 		node.Spec.Taints = []corev1.Taint{{Key: role, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	return node

@@ -87,6 +87,9 @@ func (hs *hosts) hasMounted(providerID, volume string) bool {
 	}
 	all[i].mu.Lock()
 	defer all[i].mu.Unlock()
+	if all[i].real != nil {
+		return all[i].real.hasMounted(volume)
+	}
 	for _, m := range all[i].kubelet.mounts {
 		if m.done && slices.Contains(m.volumes, volume) {
 			return true

@@ -43,9 +43,13 @@ func (c *Cluster) reservePorts(ports ...*int) (err error) {
 }
 
 // ServeTLS serves a handler on loopback until the cluster stops, with the certificate that CABundle vouches for.
-// It returns the base URL.
+// With real Nodes it serves on their network instead. It returns the base URL.
 func (c *Cluster) ServeTLS(handler http.Handler) (string, error) {
-	l, err := listen(0)
+	open := listen
+	if c.datacenter != nil {
+		open = c.datacenter.listen
+	}
+	l, err := open(0)
 	if err != nil {
 		return "", err
 	}

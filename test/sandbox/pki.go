@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 
@@ -25,7 +26,7 @@ const (
 // StockUser is the service account that the stock Machine API controllers share.
 const StockUser = "system:serviceaccount:" + Namespace + ":machine-api-controllers"
 
-// pki is one serving certificate for everything on loopback, and the users' tokens.
+// pki is one serving certificate for every server of the sandbox's, and the users' tokens.
 type pki struct {
 	bundle []byte
 	pair   tls.Certificate
@@ -33,7 +34,8 @@ type pki struct {
 }
 
 func (c *Cluster) writePKI() error {
-	chain, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, []string{"localhost", "machineguard." + GuardNamespace + ".svc"})
+	ips := []net.IP{net.ParseIP(routerIP), net.ParseIP(kubernetesServiceIP)}
+	chain, key, err := cert.GenerateSelfSignedCertKey(loopback, ips, []string{"localhost", "machineguard." + GuardNamespace + ".svc"})
 	if err != nil {
 		return err
 	}
@@ -81,9 +83,11 @@ func (c *Cluster) configFor(user string) *rest.Config {
 
 func writeKubeconfig(path string, config *rest.Config, namespace string) error {
 	const name = "sandbox"
+	user := &clientcmdapi.AuthInfo{Token: config.BearerToken}
+	user.Impersonate, user.ImpersonateGroups = config.Impersonate.UserName, config.Impersonate.Groups
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
 		CurrentContext: name,
 	}, path)

@@ -35,29 +35,44 @@ func Programs(ctx context.Context, progress io.Writer) (string, error) {
 		return "", err
 	}
 	prefix := filepath.Join(root, ".cache", "kubernetes")
-	unlock, err := lock(prefix + ".lock")
+	return filepath.Join(prefix, "bin"), installOnce(prefix, func() error { return installPrograms(ctx, root, prefix, progress) })
+}
+
+// nodePrograms returns the folder that node/install.sh fills, with a fresh build of the CSI plugin.
+func nodePrograms(ctx context.Context, scripts string, progress io.Writer) (string, error) {
+	prefix := filepath.Join(scripts, "..", "..", "..", ".cache", "node")
+	err := installOnce(prefix, func() error {
+		_, _ = fmt.Fprintf(progress, "Fetching a Node's programs from conda-forge and Debian into %s, once.\n", prefix)
+		return runProcess(exec.CommandContext(ctx, filepath.Join(scripts, "install.sh"), prefix), prefix+".log")
+	})
 	if err != nil {
 		return "", err
+	}
+	return prefix, build(filepath.Join(scripts, "csi"), filepath.Join(prefix, "bin", "csi"))
+}
+
+func installOnce(prefix string, install func() error) error {
+	unlock, err := lock(prefix + ".lock")
+	if err != nil {
+		return err
 	}
 	defer unlock()
 
 	// Written last, so that an interrupted installation is done again.
 	stamp := filepath.Join(prefix, "complete")
-	if _, err := os.Stat(stamp); err != nil {
-		if err := installPrograms(ctx, root, prefix, progress); err != nil {
-			return "", fmt.Errorf("installing the sandbox's programs: %w", err)
-		}
-		if err := os.WriteFile(stamp, nil, 0o600); err != nil {
-			return "", err
-		}
+	if _, err := os.Stat(stamp); err == nil {
+		return nil
 	}
-	return filepath.Join(prefix, "bin"), nil
-}
-
-func installPrograms(ctx context.Context, root, prefix string, progress io.Writer) error {
 	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
+	if err := install(); err != nil {
+		return fmt.Errorf("installing the sandbox's programs: %w", err)
+	}
+	return os.WriteFile(stamp, nil, 0o600)
+}
+
+func installPrograms(ctx context.Context, root, prefix string, progress io.Writer) error {
 	log := prefix + ".log"
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if conda, err := exec.LookPath(name); err == nil {
@@ -104,18 +119,22 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(root, "bin", "sandbox", "machineguard")
-	unlock, err := lock(path + ".lock")
+	return path, build(root, path)
+})
+
+func build(dir, program string) error {
+	unlock, err := lock(program + ".lock")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer unlock()
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-tags=kustomize_disable_go_plugin_support", "-o", path, ".")
-	cmd.Dir = root
-	if err := runProcess(cmd, path+".log"); err != nil {
-		return "", fmt.Errorf("building machineguard: %w", err)
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-tags=kustomize_disable_go_plugin_support", "-o", program, ".")
+	cmd.Dir = dir
+	if err := runProcess(cmd, program+".log"); err != nil {
+		return fmt.Errorf("building %s: %w", filepath.Base(program), err)
 	}
-	return path, nil
-})
+	return nil
+}
 
 // lock waits for an exclusive lock, which the kernel drops if this program dies.
 func lock(path string) (unlock func(), err error) {

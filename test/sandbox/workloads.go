@@ -13,6 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// WorkloadImage is on every real Node. It appends to a log on its volume, if it has one: see Cluster.Writers.
+const WorkloadImage = "sandbox.invalid/workload:1"
+
 // Workload describes pods in the namespace "default", labelled app=Name.
 type Workload struct {
 	Name string
@@ -30,9 +33,11 @@ type Workload struct {
 
 // Template returns the workload's pod template. Its image is never pulled.
 func (w Workload) Template() corev1.PodTemplateSpec {
+	node := corev1.EnvVar{Name: "NODE", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}
+	container := corev1.Container{Name: "main", Image: WorkloadImage, Env: []corev1.EnvVar{node}}
 	t := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: w.selector().MatchLabels},
-		Spec:       corev1.PodSpec{NodeName: w.Node, Containers: []corev1.Container{{Name: "main", Image: "simulated"}}},
+		Spec:       corev1.PodSpec{NodeName: w.Node, Containers: []corev1.Container{container}},
 	}
 	if w.Pool != "" {
 		t.Spec.NodeSelector = map[string]string{NodePoolLabel: w.Pool}

@@ -22,6 +22,8 @@ import (
 type API struct {
 	// Args are the flags that point machineguard at it.
 	Args []string
+	// Credentials is the folder that they name. Its files are the keys of the cloud's Secret.
+	Credentials string
 
 	cloud *sandbox.SimCloud
 	mux   *http.ServeMux
@@ -64,6 +66,7 @@ func Serve(c *sandbox.Cluster, platform sandbox.Platform, seed uint64) (*API, er
 	if platform == sandbox.AWS {
 		file, credentials = "credentials", a.aws
 	}
+	a.Credentials = dir
 	a.Args = []string{"--cloud=" + strings.ToLower(string(platform)), "--cloud-credentials=" + dir}
 	return a, errors.Join(
 		os.WriteFile(filepath.Join(dir, file), []byte(credentials(url)), 0o600),

@@ -198,7 +198,7 @@ func (r *Run) lookAtDrain(ctx context.Context) error {
 }
 
 func (r *Run) lookAtRepairs(ctx context.Context) error {
-	if r.Repair != nil && r.Release != nil || len(r.cluster.Replicas()) == 0 {
+	if r.Repair != nil && r.Release != nil || len(r.cluster.Replicas()) == 0 && !r.cluster.RealNodes() {
 		return nil
 	}
 	repairs, err := r.cluster.Repairs(ctx, r.Victim)
