@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [clouds, release]
+  build-tags: [clouds, nodes, release]
   timeout: 30m
 linters:
   default: standard

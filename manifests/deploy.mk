@@ -12,7 +12,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 need-img = $(if $(IMG),,$(error set IMG, as in: make $@ IMG=registry.example.com/you/machineguard:v1))
 image-args = --build-arg 'VERSION=$(VERSION)' --build-arg 'REVISION=$(shell git rev-parse HEAD 2>/dev/null)' $(if $(PLATFORMS),--platform '$(PLATFORMS)') $(BUILD_ARGS)
 
-.PHONY: image dist deploy undeploy test-image test-dist
+.PHONY: image dist deploy undeploy test-nodes test-image test-dist
 
 image: ## Build and push IMG, for each of PLATFORMS if set
 	$(need-img)
@@ -37,8 +37,11 @@ deploy: $(filter image,$(MAKECMDGOALS)) ## Install IMG in the current cluster, w
 undeploy: ## Remove machineguard, its policy and its records from the current cluster
 	@OC='$(OC)' manifests/undeploy.sh
 
-test-image: ## Build and push the image with podman, and run it on the sandbox. Needs Debian and root
-	test/install/image.sh
+test-nodes: ## Run the image as pods on real Nodes: its whole life cycle, and the faults. Needs Debian and root
+	test/install/image.sh -run '^Test(Nodes|Lifecycle)' $(ARGS) ./nodes ./install
+
+test-image: ## Push the image, install it with Helm and upgrade to it, on real Nodes. Needs Debian and root
+	test/install/image.sh -run '^Test(Image|Helm|Upgrade)' $(ARGS) ./install
 
 test-dist: ## Run what `make dist` and `go install` give, outside the checkout
 	go -C test test -tags release -count=1 -timeout 30m -run TestDist ./install

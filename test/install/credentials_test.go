@@ -3,12 +3,11 @@ package install
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,11 +19,8 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
-const (
-	cloudSecret = "machineguard-cloud-credentials"
-	// requestedBy is the operator's mark on a Secret. Its value names the request.
-	requestedBy = "cloudcredential.openshift.io/credentials-request"
-)
+// requestedBy is the operator's mark on a Secret. Its value names the request.
+const requestedBy = "cloudcredential.openshift.io/credentials-request"
 
 // startCredentialOperator stands in for the Cloud Credential Operator. Like it, it holds each request with a
 // finalizer, and deletes the Secret along with the request, whoever made it. Its Secrets name no cloud.
@@ -56,36 +52,8 @@ func startCredentialOperator(t *testing.T, c *sandbox.Cluster, manualMode bool) 
 			for _, request := range requests.Items {
 				_ = reconcile(ctx, &request)
 			}
-		}, syncInterval)
+		}, time.Second/2)
 	})
-}
-
-// waitForCloudFile waits until a file of both pods' credentials folders holds a text.
-func (s *site) waitForCloudFile(t *testing.T, file, want string) {
-	t.Helper()
-	for _, pod := range s.waitUntilHealthy(t) {
-		eventually(t, file+" to reach the pod", func() error {
-			got, err := os.ReadFile(filepath.Join(s.Dir, pod.Name, "etc/machineguard/cloud", file))
-			if string(got) != want {
-				return errors.Join(err, fmt.Errorf("it holds %q", got))
-			}
-			return nil
-		})
-	}
-}
-
-func (s *site) addCloudCA(t *testing.T) {
-	t.Helper()
-	s.oc(t, "create", "configmap", "-n", "openshift-config", "cloud-provider-config", "--from-literal=ca-bundle.pem="+string(s.CABundle()))
-}
-
-// casReachThePods follows addCloudCA and an install, and plays the network operator.
-func (s *site) casReachThePods(t *testing.T) {
-	t.Helper()
-	asking := strings.TrimSpace(s.oc(t, "get", "configmaps", "-n", name, "-l", "config.openshift.io/inject-trusted-cabundle=true", "-o", "name"))
-	s.oc(t, "patch", "-n", name, asking, "-p", fmt.Sprintf(`{"data": {"ca-bundle.crt": %q}}`, s.CABundle()))
-	s.waitForCloudFile(t, "ca-bundle.crt", string(s.CABundle()))
-	s.waitForCloudFile(t, "ca-bundle.pem", string(s.CABundle()))
 }
 
 // TestUpgrade has the move of a Secret that the operator made.

@@ -1,21 +1,16 @@
-//go:build release
+//go:build nodes
 
 package install
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/test/sandbox"
@@ -25,35 +20,42 @@ import (
 const assignedUID = "1000650000"
 
 func TestImage(t *testing.T) {
-	if os.Getenv("CONTAINERS_STORAGE_CONF") == "" {
-		t.Fatal("run `make test-image`, which sets podman up")
-	}
+	t.Parallel()
 	const version = "v0.0.0-image-test"
-	s := startSite(t, sandbox.Options{NodeGrace: sandbox.ShortNodeGrace})
-	s.kubelet.launch = inPodman
-	addPlatform(t, s.Cluster)
-	s.startCertManager(t)
-	image := startRegistry(t, s.Cluster) + "/team/machineguard:" + version
+	s := NewSite(t, sandbox.Options{NodeGrace: sandbox.ShortNodeGrace})
+	s.addWorkers(t)
+	pushed, archive := startRegistry(t, s.Cluster)+"/team/machineguard:"+version, filepath.Join(t.TempDir(), "image.tar")
+	names := "image=" + pushed + "; "
 
-	// Without its local copy, the pods can only get the image from the registry.
-	mustShell(t, s.Cluster, "make image CONTAINER_TOOL=podman VERSION="+version+" IMG="+image+"; podman rmi "+image)
-	mustShell(t, s.Cluster, "make deploy IMG="+image)
-	s.applyPolicy(t, "{repair: {delay: 1s}}")
-	pods := s.waitUntilHealthy(t)
-
-	names := "image=" + image + " pod=" + pods[0].Name + "; "
+	// The Nodes get what the registry has, and not the local copy.
+	mustShell(t, s.Cluster, names+"make image CONTAINER_TOOL=podman VERSION="+version+" IMG=$image; "+
+		"podman untag $image; podman pull $image; podman save --output "+archive+" $image")
+	s.loadImages(t, archive)
 	for commands, want := range map[string]string{
 		`podman run --rm --network=none $image version`:                        "machineguard " + version,
 		`podman image inspect $image --format '{{.User}}'`:                     "65532:65532",
 		`podman image inspect $image --format '{{.Labels}}'`:                   "org.opencontainers.image.version:" + version,
 		`podman image inspect $image | grep "revision.*$(git rev-parse HEAD)"`: "org.opencontainers.image.revision",
-		`podman cp $pod:/etc/ssl/certs/ca-certificates.crt -`:                  "BEGIN CERTIFICATE",
-		// What the kernel holds the running process to.
-		`pid=$(podman inspect $pod --format '{{.State.Pid}}')
-		grep -E '^(Uid|CapBnd|NoNewPrivs|Seccomp):' /proc/$pid/status | cut -f 2 | xargs`: assignedUID + " 0000000000000000 1 2",
 	} {
 		if got := mustShell(t, s.Cluster, names+commands); !strings.Contains(got, want) {
 			t.Errorf("%s said %q, want %q", commands, got, want)
+		}
+	}
+
+	mustShell(t, s.Cluster, "make deploy IMG="+pushed)
+	s.applyPolicy(t, "{repair: {delay: 1s}}")
+	s.oc(t, "patch", "deployment", "-n", name, name, "-p",
+		`{"spec": {"template": {"spec": {"securityContext": {"runAsUser": `+assignedUID+`, "runAsGroup": 0}}}}}`)
+	s.oc(t, "rollout", "status", "deployment", "-n", name, name)
+	pod := s.waitUntilHealthy(t)[0]
+	for script, want := range map[string]string{
+		"head -n 1 /proc/$pid/root/etc/ssl/certs/ca-certificates.crt": "BEGIN CERTIFICATE",
+		// What the kernel holds the running process to.
+		"grep -E '^(Uid|CapBnd|NoNewPrivs|Seccomp):' /proc/$pid/status | cut -f 2 | xargs": assignedUID + " 0000000000000000 1 2",
+		"head -n 1 /proc/$pid/mountinfo": " / / ro,",
+	} {
+		if got, err := s.inPod(pod, script); !strings.Contains(got, want) {
+			t.Errorf("%s said %q (%v), want %q", script, got, err, want)
 		}
 	}
 
@@ -88,40 +90,4 @@ func startRegistry(t *testing.T, c *sandbox.Cluster) string {
 		return err
 	})
 	return host
-}
-
-// inPodman runs a pod's image with its arguments, volumes and security settings, and a service account's files as in a
-// cluster. It shares this machine's network, so only the ports are moved, to loopback.
-func inPodman(ctx context.Context, r *podRunner) (*exec.Cmd, error) {
-	token, tokenErr := r.token(ctx)
-	args, argsErr := r.args()
-	server, err := url.Parse(r.cluster.Config.Host)
-	account := r.root + ".account"
-	if err := errors.Join(tokenErr, argsErr, err,
-		writeFiles(account, map[string]string{"token": token, "namespace": name, "ca.crt": string(r.cluster.CABundle())})); err != nil {
-		return nil, err
-	}
-	container := r.pod.Spec.Containers[0]
-	security := container.SecurityContext
-	flags := []string{
-		"run", "--rm", "--name=" + r.pod.Name, "--network=host", "--http-proxy=false", "--user=" + assignedUID + ":0",
-		// The container would outlive a test that is killed.
-		"--timeout=1800",
-		fmt.Sprint("--read-only=", *security.ReadOnlyRootFilesystem), "--read-only-tmpfs=false",
-		"--env=KUBERNETES_SERVICE_HOST=" + server.Hostname(), "--env=KUBERNETES_SERVICE_PORT=" + server.Port(),
-		"--volume=" + account + ":/var/run/secrets/kubernetes.io/serviceaccount:ro",
-	}
-	if !*security.AllowPrivilegeEscalation {
-		flags = append(flags, "--security-opt=no-new-privileges")
-	}
-	if r.pod.Spec.SecurityContext.SeccompProfile.Type != corev1.SeccompProfileTypeRuntimeDefault {
-		flags = append(flags, "--security-opt=seccomp=unconfined")
-	}
-	for _, capability := range security.Capabilities.Drop {
-		flags = append(flags, "--cap-drop="+string(capability))
-	}
-	for _, m := range container.VolumeMounts {
-		flags = append(flags, "--volume="+filepath.Join(r.root, m.MountPath)+":"+m.MountPath+":ro")
-	}
-	return exec.CommandContext(ctx, "podman", append(append(flags, container.Image), args...)...), nil
 }

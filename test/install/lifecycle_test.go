@@ -1,3 +1,5 @@
+//go:build nodes
+
 package install
 
 import (
@@ -15,13 +17,14 @@ import (
 
 const (
 	apply  = "oc apply -k manifests/overlays/cert-manager"
-	deploy = `make deploy IMG=registry.example.com:5000/team/machineguard:v2 COMPONENTS="openstack monitoring"`
+	deploy = "make deploy COMPONENTS='openstack monitoring' IMG=" + nextImage
 )
 
 // TestLifecycle follows one installation from a bare cluster to its removal. Each step builds on the one before.
 func TestLifecycle(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, sandbox.Options{})
+	s.addWorkers(t)
 	for _, step := range []struct {
 		name string
 		run  func(*testing.T)
@@ -48,12 +51,14 @@ func TestLifecycle(t *testing.T) {
 	}
 }
 
-func (s *site) oc(t *testing.T, args ...string) string {
+// addWorkers adds the pool that healthCheck is for.
+func (s *Site) addWorkers(t *testing.T) {
 	t.Helper()
-	return oc(t, s.Cluster, "", args...)
+	_, err := s.AddPool(t.Context(), sandbox.Pool{Name: "workers", Replicas: 2})
+	must(t, err)
 }
 
-func (s *site) bundle(t *testing.T) []byte {
+func (s *Site) bundle(t *testing.T) []byte {
 	t.Helper()
 	var configuration registration.ValidatingWebhookConfiguration
 	must(t, s.Client.Get(t.Context(), client.ObjectKey{Name: name}, &configuration))
@@ -61,7 +66,7 @@ func (s *site) bundle(t *testing.T) []byte {
 }
 
 // waitForStatus waits until `machineguard status` says every phrase, however it wraps its lines.
-func (s *site) waitForStatus(t *testing.T, phrases ...string) {
+func (s *Site) waitForStatus(t *testing.T, phrases ...string) {
 	t.Helper()
 	eventually(t, "machineguard status", func() error {
 		result := s.Machineguard(t.Context(), "", "status")
@@ -76,31 +81,14 @@ func (s *site) waitForStatus(t *testing.T, phrases ...string) {
 }
 
 // waitUntilHealthy returns the two pods, once status finds no problem either.
-func (s *site) waitUntilHealthy(t *testing.T) []corev1.Pod {
+func (s *Site) waitUntilHealthy(t *testing.T) []corev1.Pod {
 	t.Helper()
 	pods := s.waitForPods(t)
 	s.waitForStatus(t, "installed; certificate valid until", "2 replicas ready; the webhook answers")
 	return pods
 }
 
-// waitForPods returns the two ready pods, which must be on different Nodes.
-func (s *site) waitForPods(t *testing.T) []corev1.Pod {
-	t.Helper()
-	var pods corev1.PodList
-	eventually(t, "two ready pods", func() error {
-		err := s.Client.List(t.Context(), &pods, client.InNamespace(name))
-		if err == nil && (len(pods.Items) != 2 || !sandbox.PodReady(&pods.Items[0]) || !sandbox.PodReady(&pods.Items[1])) {
-			err = fmt.Errorf("there are:\n%s", s.oc(t, "get", "pods", "-n", name))
-		}
-		return err
-	})
-	if a, b := pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName; a == b {
-		t.Errorf("both pods are on %s", a)
-	}
-	return pods.Items
-}
-
-func (s *site) deployRefusesWhatCannotWork(t *testing.T) {
+func (s *Site) deployRefusesWhatCannotWork(t *testing.T) {
 	for commands, want := range map[string]string{
 		"make deploy":                                               "set IMG",
 		"make deploy IMG='a b'":                                     "not an image reference",
@@ -115,7 +103,7 @@ func (s *site) deployRefusesWhatCannotWork(t *testing.T) {
 	s.waitForStatus(t, "machineguard: not installed")
 }
 
-func (s *site) oneApply(t *testing.T) {
+func (s *Site) oneApply(t *testing.T) {
 	addPlatform(t, s.Cluster)
 	oc(t, s.Cluster, healthCheck("earlier", "1", 10), "apply", "-f", "-")
 	// It selects every Machine, which is harmless while all are healthy. It has no annotations either.
@@ -126,7 +114,7 @@ func (s *site) oneApply(t *testing.T) {
 	s.waitForStatus(t, "is cert-manager running?", "has no CA bundle", "is in ContainerCreating", "MachineHealthChecks cannot be created")
 }
 
-func (s *site) twoReplicasGuard(t *testing.T) {
+func (s *Site) twoReplicasGuard(t *testing.T) {
 	for _, pod := range s.waitUntilHealthy(t) {
 		if !strings.HasPrefix(pod.Spec.NodeName, "control-plane-") {
 			t.Errorf("a pod is on %s", pod.Spec.NodeName)
@@ -139,7 +127,7 @@ func (s *site) twoReplicasGuard(t *testing.T) {
 	}
 }
 
-func (s *site) anotherApplyChangesNothing(t *testing.T) {
+func (s *Site) anotherApplyChangesNothing(t *testing.T) {
 	s.oc(t, "patch", "guardpolicy", "cluster", "--type=merge", "-p", `{"spec": {"repair": {"maxInFlight": 7}}}`)
 	// Controllers write statuses meanwhile, which moves the resourceVersion but not the generation.
 	versions := func() map[string]string {
@@ -164,16 +152,16 @@ func (s *site) anotherApplyChangesNothing(t *testing.T) {
 	s.checkPolicyIsKept(t)
 }
 
-func (s *site) checkPolicyIsKept(t *testing.T) {
+func (s *Site) checkPolicyIsKept(t *testing.T) {
 	t.Helper()
 	if got := s.oc(t, "get", "guardpolicy", "cluster", "-o", "jsonpath={.spec}"); got != `{"repair":{"maxInFlight":7}}` {
 		t.Errorf("the edited policy is now %s", got)
 	}
 }
 
-func (s *site) carefulRolloutOnlyWarns(t *testing.T) {
+func (s *Site) carefulRolloutOnlyWarns(t *testing.T) {
 	mustShell(t, s.Cluster, documented(t, "A careful rollout"))
-	mustShell(t, s.Cluster, "make deploy IMG=example.com/machineguard:v3 COMPONENTS=user-monitoring")
+	mustShell(t, s.Cluster, "make deploy COMPONENTS=user-monitoring IMG="+image)
 	s.waitUntilHealthy(t)
 	s.userWorkloadMonitoringCanScrape(t)
 	if result := s.OC(t.Context(), healthCheck("unsafe", "40%", 10), "apply", "-f", "-"); result.ExitCode != 0 || !strings.Contains(result.Stderr, "(never-remediates)") {

@@ -1,9 +1,9 @@
+//go:build nodes
+
 package install
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func get(ctx context.Context, c *http.Client, url, token string) (status int, body string, err error) {
@@ -32,27 +29,15 @@ func get(ctx context.Context, c *http.Client, url, token string) (status int, bo
 	return reply.StatusCode, string(data), errors.Join(err, reply.Body.Close())
 }
 
-func (s *site) secret(t *testing.T, secret string) map[string][]byte {
-	t.Helper()
-	var object corev1.Secret
-	must(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: name, Name: secret}, &object))
-	return object.Data
-}
-
-func trusting(ca []byte, serverName string) *tls.Config {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(ca)
-	return &tls.Config{RootCAs: roots, ServerName: serverName, MinVersion: tls.VersionTLS12}
-}
-
 // scrape reads each replica's metrics as the ServiceMonitor says, and returns their statuses and all their text.
-func (s *site) scrape(t *testing.T, token string) (statuses []int, text string) {
+func (s *Site) scrape(t *testing.T, token string) (statuses []int, text string) {
 	t.Helper()
 	monitor := strings.Fields(s.oc(t, "get", "servicemonitor", "-n", name, name, "-o",
 		"jsonpath={range .spec.endpoints[0]}{.port} {.scheme} {.tlsConfig.serverName} {.tlsConfig.ca.secret.name} {.tlsConfig.ca.secret.key}{end}"))
 	port, scheme, serverName, ca := monitor[0], monitor[1], monitor[2], s.secret(t, monitor[3])[monitor[4]]
-	scraper := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(ca, serverName), DisableKeepAlives: true}}
-	addresses, err := s.kubelet.endpoints(t.Context(), port)
+	scraper := &http.Client{Transport: s.transport(ca, serverName)}
+	defer scraper.CloseIdleConnections()
+	addresses, err := s.endpoints(t.Context(), port)
 	must(t, err)
 	for _, address := range addresses {
 		status, body, err := get(t.Context(), scraper, scheme+"://"+address+"/metrics", token)
@@ -65,7 +50,7 @@ func (s *site) scrape(t *testing.T, token string) (statuses []int, text string) 
 }
 
 // waitForSeries waits until so many replicas show a series, given with the start of its value.
-func (s *site) waitForSeries(t *testing.T, token, series string, replicas int) {
+func (s *Site) waitForSeries(t *testing.T, token, series string, replicas int) {
 	t.Helper()
 	eventually(t, series, func() error {
 		statuses, text := s.scrape(t, token)
@@ -76,7 +61,7 @@ func (s *site) waitForSeries(t *testing.T, token, series string, replicas int) {
 	})
 }
 
-func (s *site) metricsNeedAToken(t *testing.T) {
+func (s *Site) metricsNeedAToken(t *testing.T) {
 	token := func(account string) string {
 		s.oc(t, "create", "serviceaccount", "-n", "openshift-monitoring", account)
 		return strings.TrimSpace(s.oc(t, "create", "token", "-n", "openshift-monitoring", account))
@@ -101,7 +86,7 @@ func (s *site) metricsNeedAToken(t *testing.T) {
 }
 
 // userWorkloadMonitoringCanScrape uses the token that the user-monitoring component names.
-func (s *site) userWorkloadMonitoringCanScrape(t *testing.T) {
+func (s *Site) userWorkloadMonitoringCanScrape(t *testing.T) {
 	t.Helper()
 	credentials := strings.Fields(s.oc(t, "get", "servicemonitor", "-n", name, name, "-o",
 		"jsonpath={range .spec.endpoints[0]}{.authorization.credentials['name', 'key']} {.bearerTokenFile}{end}"))

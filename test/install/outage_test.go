@@ -1,3 +1,5 @@
+//go:build nodes
+
 package install
 
 import (
@@ -16,7 +18,7 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
-func (s *site) statusNamesAWrongBundle(t *testing.T) {
+func (s *Site) statusNamesAWrongBundle(t *testing.T) {
 	other, _, err := cert.GenerateSelfSignedCertKey("other", nil, nil)
 	must(t, err)
 	// With its annotation, the injector would mend the bundle at once.
@@ -35,7 +37,7 @@ func (s *site) statusNamesAWrongBundle(t *testing.T) {
 	s.waitUntilHealthy(t)
 }
 
-func (s *site) statusNamesABrokenCertificate(t *testing.T) {
+func (s *Site) statusNamesABrokenCertificate(t *testing.T) {
 	s.oc(t, "delete", "-n", name, "issuer/machineguard-ca", "secret/"+servingSecret)
 	s.waitForStatus(t, "Issuer machineguard/machineguard-ca does not exist", "Certificate machineguard/"+servingSecret+" is not ready")
 	must(t, s.deniesUnsafe(t.Context()))
@@ -46,10 +48,12 @@ func (s *site) statusNamesABrokenCertificate(t *testing.T) {
 }
 
 // outageLocksNobodyOut is the invariant about machineguard being down.
-func (s *site) outageLocksNobodyOut(t *testing.T) {
+func (s *Site) outageLocksNobodyOut(t *testing.T) {
 	ctx := t.Context()
 	pods := s.waitUntilHealthy(t)
-	s.kubelet.crashing.Store(true)
+	for _, pod := range pods {
+		s.oc(t, "set", "image", "-n", name, "pod/"+pod.Name, "*="+sandbox.WorkloadImage)
+	}
 	s.waitForStatus(t, "0 of 2 replicas ready", "CrashLoopBackOff", "no ready endpoint", "because no replica is ready")
 
 	refused := func(stdin string, args ...string) {
@@ -92,12 +96,11 @@ func (s *site) outageLocksNobodyOut(t *testing.T) {
 	for _, pod := range pods {
 		must(t, s.Client.SubResource("eviction").Create(ctx, &pod, &policyv1.Eviction{}))
 	}
-	s.kubelet.crashing.Store(false)
 	s.waitUntilHealthy(t)
 }
 
 // waitUntilUnguarded waits until an unsafe check is admitted, and sees that Machines are left as they are.
-func (s *site) waitUntilUnguarded(t *testing.T) {
+func (s *Site) waitUntilUnguarded(t *testing.T) {
 	t.Helper()
 	eventually(t, "admission to be off", func() error {
 		return s.OC(t.Context(), healthCheck("unsafe", "40%", 10), "create", "--dry-run=server", "-f", "-").Err()
@@ -115,7 +118,7 @@ func (s *site) waitUntilUnguarded(t *testing.T) {
 	}
 }
 
-func (s *site) emergencyCommandTurnsItOff(t *testing.T) {
+func (s *Site) emergencyCommandTurnsItOff(t *testing.T) {
 	mustShell(t, s.Cluster, documented(t, "Turn it off in an emergency"))
 	s.waitUntilUnguarded(t)
 	mustShell(t, s.Cluster, deploy)
@@ -123,7 +126,7 @@ func (s *site) emergencyCommandTurnsItOff(t *testing.T) {
 	s.checkPolicyIsKept(t)
 }
 
-func (s *site) undeployLeavesNothing(t *testing.T) {
+func (s *Site) undeployLeavesNothing(t *testing.T) {
 	oc(t, s.Cluster, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: machineguard-state}", "apply", "-f", "-")
 	records := filepath.Join(t.TempDir(), "records.yaml")
 	mustShell(t, s.Cluster, strings.Replace(documented(t, "Uninstall"), "machineguard-records.yaml", records, 1))

@@ -1,3 +1,5 @@
+//go:build nodes
+
 package install
 
 import (
@@ -16,20 +18,7 @@ import (
 	"time"
 )
 
-// healthCheck is for the pool of two workers. It is safe with a maxUnhealthy of 1, and not with 40%.
-func healthCheck(check, maxUnhealthy string, minutes int) string {
-	return fmt.Sprintf(`
-apiVersion: machine.openshift.io/v1beta1
-kind: MachineHealthCheck
-metadata: {name: %s, namespace: openshift-machine-api}
-spec:
-  selector: {matchLabels: {machine.openshift.io/cluster-api-machineset: workers}}
-  maxUnhealthy: %s
-  unhealthyConditions: [{type: Ready, status: Unknown, timeout: %dm}]
-`, check, maxUnhealthy, minutes)
-}
-
-func (s *site) deniesUnsafe(ctx context.Context) error {
+func (s *Site) deniesUnsafe(ctx context.Context) error {
 	result := s.OC(ctx, healthCheck("unsafe", "40%", 10), "apply", "-f", "-")
 	if result.ExitCode == 0 || !strings.Contains(result.Stderr, "(never-remediates)") {
 		return fmt.Errorf("an unsafe check was not denied by its rule: %+v", result)
@@ -38,7 +27,7 @@ func (s *site) deniesUnsafe(ctx context.Context) error {
 }
 
 // underLoad runs change while one client keeps applying safe edits and another an unsafe check.
-func (s *site) underLoad(t *testing.T, change func()) {
+func (s *Site) underLoad(t *testing.T, change func()) {
 	var (
 		clients sync.WaitGroup
 		stop    atomic.Bool
@@ -78,7 +67,7 @@ func (s *site) underLoad(t *testing.T, change func()) {
 }
 
 // renew asks for a new certificate as `cmctl renew` does, and waits for its Secret.
-func (s *site) renew(t *testing.T, certificate string) {
+func (s *Site) renew(t *testing.T, certificate string) {
 	t.Helper()
 	old := s.secret(t, certificate)["tls.crt"]
 	s.oc(t, "patch", "certificate", "-n", name, certificate, "--subresource=status", "--type=json", "-p", fmt.Sprintf(
@@ -96,21 +85,25 @@ func (s *site) renew(t *testing.T, certificate string) {
 }
 
 // waitUntilServed waits until both replicas present the Secret's certificate, and checks it against a CA bundle.
-func (s *site) waitUntilServed(t *testing.T, bundle []byte) {
+func (s *Site) waitUntilServed(t *testing.T, bundle []byte) {
 	t.Helper()
 	want, _ := pem.Decode(s.secret(t, servingSecret)["tls.crt"])
-	dialer := tls.Dialer{Config: trusting(bundle, serviceHost)}
+	config := s.transport(bundle, serviceHost).TLSClientConfig
 	eventually(t, "both replicas to serve the Secret's certificate", func() error {
-		addresses, err := s.kubelet.endpoints(t.Context(), "webhook")
+		addresses, err := s.endpoints(t.Context(), "webhook")
 		if len(addresses) != 2 {
 			return errors.Join(err, fmt.Errorf("%d endpoints", len(addresses)))
 		}
 		for _, address := range addresses {
-			conn, err := dialer.DialContext(t.Context(), "tcp", address)
+			plain, err := s.Dial(t.Context(), "tcp", address)
 			if err != nil {
 				return err
 			}
-			got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Raw
+			conn := tls.Client(plain, config)
+			if err := conn.HandshakeContext(t.Context()); err != nil {
+				return errors.Join(err, conn.Close())
+			}
+			got := conn.ConnectionState().PeerCertificates[0].Raw
 			if err := conn.Close(); err != nil || !bytes.Equal(got, want.Bytes) {
 				return errors.Join(err, fmt.Errorf("%s serves another", address))
 			}
@@ -119,7 +112,7 @@ func (s *site) waitUntilServed(t *testing.T, bundle []byte) {
 	})
 }
 
-func (s *site) renewalFailsNoRequest(t *testing.T) {
+func (s *Site) renewalFailsNoRequest(t *testing.T) {
 	bundle, pods := s.bundle(t), s.waitUntilHealthy(t)
 	s.underLoad(t, func() {
 		s.renew(t, servingSecret)
@@ -138,14 +131,14 @@ func (s *site) renewalFailsNoRequest(t *testing.T) {
 }
 
 // replacesBothPods returns a step in which commands must replace both pods and fail no request.
-func (s *site) replacesBothPods(commands string) func(*testing.T) {
+func (s *Site) replacesBothPods(commands string) func(*testing.T) {
 	return func(t *testing.T) {
 		old := s.waitForPods(t)
-		addresses, err := s.kubelet.endpoints(t.Context(), "webhook")
+		addresses, err := s.endpoints(t.Context(), "webhook")
 		must(t, err)
-		hangUps, config := make(chan error, len(addresses)), trusting(s.bundle(t), serviceHost)
+		hangUps, bundle := make(chan error, len(addresses)), s.bundle(t)
 		for _, address := range addresses {
-			go func() { hangUps <- waitForHangUp(t.Context(), address, config) }()
+			go func() { hangUps <- waitForHangUp(t.Context(), address, s.transport(bundle, serviceHost)) }()
 		}
 		s.underLoad(t, func() {
 			mustShell(t, s.Cluster, commands)
@@ -162,8 +155,7 @@ func (s *site) replacesBothPods(commands string) func(*testing.T) {
 
 // waitForHangUp keeps a connection to a replica busy, as the API server may, until it is asked to close it. A replica
 // that just drops its connections fails a request only now and then, too seldom for the stream of applies to show.
-func waitForHangUp(ctx context.Context, address string, config *tls.Config) error {
-	transport := &http.Transport{TLSClientConfig: config}
+func waitForHangUp(ctx context.Context, address string, transport *http.Transport) error {
 	defer transport.CloseIdleConnections()
 	const review = `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "CREATE", "object": {}}}`
 	for ; ; time.Sleep(50 * time.Millisecond) {

@@ -1,3 +1,5 @@
+//go:build nodes
+
 package install
 
 import (
@@ -40,7 +42,9 @@ func TestUpgradeKeepsWhatWasStored(t *testing.T) {
 	must(t, err)
 	h := &handover{Cluster: c, t: t, cloud: cloud}
 
-	old := h.start(buildReleased(t, c))
+	checkout := checkOutReleased(t, c)
+	mustShell(t, c, "make -C "+checkout+" build")
+	old := h.start(checkout, filepath.Join(checkout, "bin/machineguard"))
 	applyFiles(t, c, "testdata/a8b0b1a/guardpolicy.yaml")
 	h.causeRecords()
 	oldLine := h.auditedRefusal(old)
@@ -58,7 +62,7 @@ func TestUpgradeKeepsWhatWasStored(t *testing.T) {
 	h.eraseTheSigns()
 	keepsFields(t, oldRecords, oc(t, c, "", "get", list, "-o", "json"))
 
-	today := h.start(repo(t, ""))
+	today := h.start(repo(t, ""), "")
 	h.stateIsRewrittenWhole(oldState)
 	h.approve(h.proved)
 	h.nothingElseIsDestroyed()
@@ -79,17 +83,13 @@ func TestUpgradeKeepsWhatWasStored(t *testing.T) {
 	}
 }
 
-// start applies a checkout's CRDs and roles, and runs its binary with cloud credentials.
-func (h *handover) start(checkout string) *sandbox.Replica {
+// start applies a checkout's CRDs and roles, and runs a binary with cloud credentials. The empty one is today's.
+func (h *handover) start(checkout, binary string) *sandbox.Replica {
 	t, ctx := h.t, h.t.Context()
-	opts := sandbox.ReplicaOptions{Args: h.cloud.Args}
-	if checkout != repo(t, "") {
-		opts.Binary = filepath.Join(checkout, "bin/machineguard")
-	}
 	mustShell(t, h.Cluster, "cd "+checkout+"/manifests; oc apply --server-side --force-conflicts -k crds; "+
 		"for file in base/{namespace,serviceaccount,rbac,rolebindings} parts/cloud/release-role; do "+
 		"oc apply --server-side --force-conflicts -f $file.yaml; done; oc wait --for=condition=Established crds --all")
-	replica, err := h.StartReplica(ctx, opts)
+	replica, err := h.StartReplica(ctx, sandbox.ReplicaOptions{Binary: binary, Args: h.cloud.Args})
 	must(t, err)
 	webhooks, err := h.WebhookConfigurations("https://" + h.WebhookAddress())
 	must(t, err)

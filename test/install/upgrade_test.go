@@ -1,3 +1,5 @@
+//go:build nodes
+
 package install
 
 import (
@@ -15,28 +17,28 @@ import (
 // released is the commit whose installations must be able to upgrade.
 const released = "a8b0b1a"
 
-// buildReleased returns a checkout of that commit, with its binary in bin/.
-func buildReleased(t *testing.T, c *sandbox.Cluster) string {
+// checkOutReleased returns a folder with that commit's files.
+func checkOutReleased(t *testing.T, c *sandbox.Cluster) string {
 	t.Helper()
-	dir := repo(t, ".cache/released-"+released)
-	const build = "set -o pipefail; mkdir -p %[2]s; exec 9>%[2]s.lock; flock 9; git archive %[1]s | tar -x -C %[2]s; make -C %[2]s build"
-	if out, err := shell(t, c, fmt.Sprintf(build, released, dir)); err != nil {
-		t.Fatalf("building commit %s, which a shallow clone lacks: %v\n%s", released, err, out)
+	dir := t.TempDir()
+	if out, err := shell(t, c, fmt.Sprintf("set -o pipefail; git archive %s | tar -x -C %s", released, dir)); err != nil {
+		t.Fatalf("checking out commit %s, which a shallow clone lacks: %v\n%s", released, err, out)
 	}
 	return dir
 }
 
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, sandbox.Options{})
-	addPlatform(t, s.Cluster)
+	s := NewSite(t, sandbox.Options{})
+	s.addWorkers(t)
 	s.addCloudCA(t)
-	s.startCertManager(t)
 	startCredentialOperator(t, s.Cluster, false)
 
-	old := buildReleased(t, s.Cluster)
-	const oldImage = "example.com/machineguard:" + released
-	s.kubelet.launch = asProcess(map[string]string{oldImage: filepath.Join(old, "bin/machineguard")})
+	old := checkOutReleased(t, s.Cluster)
+	const oldImage = "registry.invalid/machineguard:" + released
+	archive := filepath.Join(t.TempDir(), "image.tar")
+	mustShell(t, s.Cluster, fmt.Sprintf("podman build $BUILD_ARGS --tag %s %s; podman save --output %s %[1]s", oldImage, old, archive))
+	s.loadImages(t, archive)
 	mustShell(t, s.Cluster, "make -C "+old+" deploy COMPONENTS='openstack monitoring' IMG="+oldImage)
 	// Commit a6943e9 put the request elsewhere, and an upgrade by hand leaves it there.
 	s.oc(t, "delete", "credentialsrequest", "-n", name, name)
@@ -91,7 +93,7 @@ func TestUpgrade(t *testing.T) {
 }
 
 // waitForCloudSecret waits until the only request is in a namespace, and has its Secret.
-func (s *site) waitForCloudSecret(t *testing.T, namespace string) {
+func (s *Site) waitForCloudSecret(t *testing.T, namespace string) {
 	t.Helper()
 	eventually(t, "the cloud's Secret", func() error {
 		requests := s.oc(t, "get", "credentialsrequests", "-A", "-o", "jsonpath={.items[*].metadata.namespace}")

@@ -1,8 +1,10 @@
-// Package install tests the shipped manifests on the sandbox, as an administrator would use them.
+// Package install tests the shipped manifests on the sandbox, as an administrator would use them. The tests with the
+// tag "nodes" run the image on real Nodes. Other packages do that with a Site.
 package install
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,16 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/test/certmanager"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
 const (
-	name          = "machineguard"
-	serviceHost   = "machineguard.machineguard.svc"
-	servingSecret = "machineguard-serving-cert"
+	name        = "machineguard"
+	cloudSecret = "machineguard-cloud-credentials"
 	// operatorNamespace is the Cloud Credential Operator's.
 	operatorNamespace = "openshift-cloud-credential-operator"
 	// Only this module's CRDs are used, so it is pinned here and not in go.mod.
@@ -32,7 +32,6 @@ const (
 var (
 	must       = sandbox.Must
 	eventually = sandbox.Eventually
-	ours       = client.ObjectKey{Namespace: name, Name: name}
 )
 
 func repo(t *testing.T, path string) string {
@@ -95,6 +94,19 @@ func documented(t *testing.T, heading string) string {
 	return code
 }
 
+// healthCheck is for the pool of two workers. It is safe with a maxUnhealthy of 1, and not with 40%.
+func healthCheck(check, maxUnhealthy string, minutes int) string {
+	return fmt.Sprintf(`
+apiVersion: machine.openshift.io/v1beta1
+kind: MachineHealthCheck
+metadata: {name: %s, namespace: openshift-machine-api}
+spec:
+  selector: {matchLabels: {machine.openshift.io/cluster-api-machineset: workers}}
+  maxUnhealthy: %s
+  unhealthyConditions: [{type: Ready, status: Unknown, timeout: %dm}]
+`, check, maxUnhealthy, minutes)
+}
+
 func decode(t *testing.T, manifest string) []*unstructured.Unstructured {
 	t.Helper()
 	objects, err := sandbox.Decode([]byte(manifest))
@@ -141,7 +153,7 @@ func addPlatform(t *testing.T, c *sandbox.Cluster) {
 	applyFiles(t, c, moduleFiles(t, certmanager.Module, certmanager.CRDs+"/*.yaml")...)
 	const crds = "example/prometheus-operator-crd/"
 	applyFiles(t, c, moduleFiles(t, prometheusOperator, crds+"*_servicemonitors.yaml", crds+"*_prometheusrules.yaml")...)
-	applyFiles(t, c, "testdata/credentialsrequest-crd.yaml")
+	applyFiles(t, c, repo(t, "test/install/testdata/credentialsrequest-crd.yaml"))
 	for _, namespace := range []string{operatorNamespace, "openshift-monitoring", "openshift-config", "openshift-config-managed"} {
 		must(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
 	}
