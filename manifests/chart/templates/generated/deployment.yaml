@@ -43,6 +43,11 @@ spec:
         - --metrics-bind-address=:8443
         - --metrics-secure
         - --health-probe-bind-address=:8081
+        env:
+        - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
+          value: "5"
+        - name: HTTP2_PING_TIMEOUT_SECONDS
+          value: "5"
         image: {{ required "set image: none is published" .Values.image | quote }}
         imagePullPolicy: IfNotPresent
         lifecycle:
@@ -162,6 +167,11 @@ spec:
         - --health-probe-bind-address=:8081
         - --cloud-credentials=/etc/machineguard/cloud
         - --cloud=aws
+        env:
+        - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
+          value: "5"
+        - name: HTTP2_PING_TIMEOUT_SECONDS
+          value: "5"
         envFrom:
         - configMapRef:
             name: machineguard-cloud-env
@@ -310,6 +320,11 @@ spec:
         - --health-probe-bind-address=:8081
         - --cloud-credentials=/etc/machineguard/cloud
         - --cloud=openstack
+        env:
+        - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
+          value: "5"
+        - name: HTTP2_PING_TIMEOUT_SECONDS
+          value: "5"
         envFrom:
         - configMapRef:
             name: machineguard-cloud-env
