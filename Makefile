@@ -16,7 +16,9 @@ build:
 	$(BUILD) -o bin/machineguard .
 
 # Vetting is left to lint, or every dependency would be analysed once more.
-test: test-unit test-e2e
+# The end-to-end tests mostly wait, so the unit tests run beside them.
+test:
+	@$(MAKE) --no-print-directory --jobs --output-sync test-unit test-e2e
 
 # The simulation runs each history on one goroutine, so the race detector would only slow it.
 SIMULATION := ./controller/internal/simulation
@@ -27,10 +29,9 @@ test-unit:
 simulate:
 	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 1000000 $(ARGS)
 
-# One package at a time: each starts clusters of its own.
 test-e2e:
 	CGO_ENABLED=1 $(BUILD) -race -o bin/race/machineguard .
-	MACHINEGUARD_BINARY=$(CURDIR)/bin/race/machineguard go -C test test -vet=off -count=1 -p 1 -timeout 40m $(ARGS) ./...
+	MACHINEGUARD_BINARY=$(CURDIR)/bin/race/machineguard go -C test test -vet=off -count=1 -p 4 -timeout 40m $(ARGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \

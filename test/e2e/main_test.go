@@ -14,7 +14,11 @@ import (
 )
 
 // privateClusters bounds the clusters that run beside the shared one.
-var privateClusters = make(chan struct{}, 6)
+var privateClusters = make(chan struct{}, 14)
+
+// starting has them start one at a time. A start costs more CPU than minutes of running, so many at once would starve
+// the tests under way. This way a busy machine also runs fewer side by side.
+var starting sync.Mutex
 
 var shared struct {
 	once    sync.Once
@@ -75,5 +79,7 @@ func privateCluster(t *testing.T, opts sandbox.Options) *sandbox.Cluster {
 	t.Helper()
 	privateClusters <- struct{}{}
 	t.Cleanup(func() { <-privateClusters })
+	starting.Lock()
+	defer starting.Unlock()
 	return sandbox.StartForTest(t, opts)
 }
