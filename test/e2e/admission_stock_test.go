@@ -14,6 +14,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/admit"
+	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/test/sandbox"
 )
@@ -80,11 +81,13 @@ func TestAdmissionBudgetsAreTheStockControllers(t *testing.T) {
 	findings := admit.Findings(f)
 	for i := range list.Items {
 		name, stock := list.Items[i].GetName(), status(&list.Items[i], "remediationsAllowed")
-		ours := f.Checks.Get(name).Check
+		check := f.Checks.Get(name)
+		ours := assess.BudgetOf(f, check)
 		// The rule sizes the pool by itself, so this compares that too.
 		stuck := slices.ContainsFunc(findings, func(x v1alpha1.ScanFinding) bool { return x.Name == name && x.Rule == "never-remediates" })
-		if budget := ours.Budget(totals[name]); budget != stock || (stuck || ours.RemediationOff()) != (stock == 0) {
-			t.Errorf("%s of %d: the stock controller allows %d; we say %d, and never-remediates is %v", ours.MaxUnhealthy(), totals[name], stock, budget, stuck)
+		if ours.Machines != totals[name] || ours.Budget != stock || (stuck || check.Check.RemediationOff()) != (stock == 0) {
+			t.Errorf("%s of %d: the stock controller allows %d; we say %d of %d, and never-remediates is %v",
+				ours.MaxUnhealthy, totals[name], stock, ours.Budget, ours.Machines, stuck)
 		}
 	}
 }

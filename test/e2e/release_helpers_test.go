@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -123,16 +124,26 @@ func (r releaseRig) writes(resource, name string) []auditv1.Event {
 // deletes fails unless machineguard deleted an object exactly once, and changed it in no other way.
 func (r releaseRig) deletes(resource, name string) {
 	r.t.Helper()
-	deletions := 0
+	r.writesOnce(resource, name, "delete")
+}
+
+// writesOnce fails unless each of these writes to an object succeeded exactly once, and machineguard tried no other.
+// A write is a verb and any subresource, as in "patch status".
+func (r releaseRig) writesOnce(resource, name string, want ...string) {
+	r.t.Helper()
+	succeeded := map[string]int{}
 	for _, e := range r.writes(resource, name) {
-		if e.Verb != "delete" {
-			r.t.Errorf("machineguard did a %s of %s %s", e.Verb, resource, name)
+		write := strings.TrimSpace(e.Verb + " " + e.ObjectRef.Subresource)
+		if !slices.Contains(want, write) {
+			r.t.Errorf("machineguard did a %s of %s %s", write, resource, name)
 		} else if e.ResponseStatus != nil && e.ResponseStatus.Code < http.StatusMultipleChoices {
-			deletions++
+			succeeded[write]++
 		}
 	}
-	if deletions != 1 {
-		r.t.Errorf("machineguard deleted %s %s %d times, want once", resource, name, deletions)
+	for _, write := range want {
+		if succeeded[write] != 1 {
+			r.t.Errorf("machineguard did a %s of %s %s %d times, want once", write, resource, name, succeeded[write])
+		}
 	}
 }
 

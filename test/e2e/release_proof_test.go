@@ -73,10 +73,14 @@ func (r releaseRig) testReleaseOnProof(name string) {
 		}
 	}
 	r.replaced(w.machine)
-	r.deletes("pods", finalized.Name)
+	// A pod that a finalizer keeps would keep its volumes too, unless it has finished.
+	r.writesOnce("pods", finalized.Name, "delete", "patch status")
 	r.must(r.Client.Get(ctx, client.ObjectKeyFromObject(finalized), finalized))
 	if finalized.DeletionTimestamp == nil || len(finalized.Finalizers) != 1 {
 		r.t.Errorf("want the pod deleted and its finalizer kept, got %+v", finalized.ObjectMeta)
+	}
+	if finalized.Status.Phase != corev1.PodFailed {
+		r.t.Errorf("the pod that its finalizer keeps is %s, want Failed", finalized.Status.Phase)
 	}
 }
 
