@@ -1,12 +1,18 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	toolswatch "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -31,24 +37,52 @@ func (r releaseRig) testSuccessorsAreLeftAlone(name string) {
 		}
 	}
 	sandbox.Eventually(r.t, "the pods to run", allRun(func(node string) bool { return node == m.Name }))
-	changes, err := r.Client.Watch(ctx, &corev1.PodList{}, client.MatchingLabels{"app": name})
-	r.must(err)
-	created := make(chan int, 1)
-	go func() {
-		count := -pods // The watch begins with those that exist.
-		for event := range changes.ResultChan() {
-			if event.Type == watch.Added {
-				count++
-			}
-		}
-		created <- count
-	}()
+	created := r.watchCreations(name)
 
 	r.must(r.DeleteInstance(ctx, m.Name))
 	r.executed(m.Name, v1alpha1.ActionReleaseWorkload)
 	sandbox.Eventually(r.t, "the pods to run elsewhere", allRun(func(node string) bool { return node != m.Name }))
-	changes.Stop()
-	if count := <-created; count != pods {
+	successors, err := r.Pods(ctx, name)
+	r.must(err)
+	// A watch keeps the order, so once it has told of these it has told of every pod before them.
+	sandbox.Eventually(r.t, "the watch to catch up", func() error {
+		seen := created()
+		if i := slices.IndexFunc(successors, func(pod corev1.Pod) bool { return !slices.Contains(seen, pod.UID) }); i >= 0 {
+			return fmt.Errorf("it has not told of %s", successors[i].Name)
+		}
+		return nil
+	})
+	if count := len(created()); count != pods {
 		r.t.Errorf("%d pods were made again, want %d", count, pods)
+	}
+}
+
+// watchCreations follows the pods that a workload gets from now on. A busy API server ends a watch, so it is resumed.
+func (r releaseRig) watchCreations(workload string) (created func() []types.UID) {
+	r.t.Helper()
+	selector := client.MatchingLabels{"app": workload}
+	var existing corev1.PodList
+	r.must(r.Client.List(r.t.Context(), &existing, selector))
+	changes, err := toolswatch.NewRetryWatcherWithContext(r.t.Context(), existing.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
+			return r.Client.Watch(ctx, &corev1.PodList{}, selector, &client.ListOptions{Raw: &from})
+		},
+	})
+	r.must(err)
+	var mu sync.Mutex
+	var uids []types.UID
+	go func() {
+		for event := range changes.ResultChan() {
+			if event.Type == watch.Added {
+				mu.Lock()
+				uids = append(uids, event.Object.(*corev1.Pod).UID)
+				mu.Unlock()
+			}
+		}
+	}()
+	return func() []types.UID {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(uids)
 	}
 }

@@ -13,6 +13,7 @@ import (
 )
 
 func TestLostMachinesThatAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	lone := func(p sandbox.Pool) func(repairRig) string {
 		return func(r repairRig) string {
 			m, err := r.AddMachine(r.t.Context(), p)

@@ -85,6 +85,7 @@ func (r repairRig) deletedOnce(m machinev1.Machine) {
 }
 
 func TestALeaderKilledInMidRepairIsFollowedUpOnce(t *testing.T) {
+	t.Parallel()
 	for name, reachesTheServer := range map[string]bool{"between record and action": false, "between action and outcome": true} {
 		t.Run(name, func(t *testing.T) {
 			r := privateRepairRig(t, sandbox.Options{APIAudit: true})
