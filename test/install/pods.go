@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/machineguard/machineguard/test/sandbox"
 )
@@ -69,7 +71,12 @@ func hasFailed(container corev1.ContainerStatus) bool {
 
 // followLog checks a pod's log, and copies it to the cluster's folder.
 func (s *Site) followLog(t *testing.T, pods corev1client.PodInterface, pod string) error {
-	stream, err := pods.GetLogs(pod, &corev1.PodLogOptions{Follow: true}).Stream(t.Context())
+	var stream io.ReadCloser
+	// After a Node has booted again, the API server first tries the connection that it had to the old kubelet.
+	err := retry.OnError(retry.DefaultBackoff, apierrors.IsInternalError, func() (err error) {
+		stream, err = pods.GetLogs(pod, &corev1.PodLogOptions{Follow: true}).Stream(t.Context())
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -142,12 +143,31 @@ func (s *Site) Leader(t *testing.T) (leader, standby corev1.Pod) {
 
 // Leads is an error unless a pod holds the Lease.
 func (s *Site) Leads(ctx context.Context, pod corev1.Pod) error {
-	var lease coordinationv1.Lease
-	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: name, Name: name}, &lease); err != nil {
+	lease, err := s.leadersLease(ctx)
+	if err != nil {
 		return err
 	}
 	if holder := *lease.Spec.HolderIdentity; !strings.HasPrefix(holder, pod.Name+"_") {
 		return fmt.Errorf("the holder is %q", holder)
 	}
 	return nil
+}
+
+// WaitForRenewal returns once the leader has renewed its Lease again.
+func (s *Site) WaitForRenewal(t *testing.T) {
+	t.Helper()
+	before, err := s.leadersLease(t.Context())
+	must(t, err)
+	eventually(t, "the leader to renew its Lease", func() error {
+		now, err := s.leadersLease(t.Context())
+		if err == nil && now.ResourceVersion == before.ResourceVersion {
+			return errors.New("it has not")
+		}
+		return err
+	})
+}
+
+func (s *Site) leadersLease(ctx context.Context) (*coordinationv1.Lease, error) {
+	var lease coordinationv1.Lease
+	return &lease, s.Client.Get(ctx, client.ObjectKey{Namespace: name, Name: name}, &lease)
 }

@@ -128,7 +128,10 @@ func TestNodesOutliveTheLeaders(t *testing.T) {
 
 	must(t, s.SilenceAPIConnections(&standby))
 	fault := time.Now()
-	must(t, errors.Join(s.DeleteInstance(ctx, pod.Spec.NodeName), s.SwitchOff(ctx, leader.Spec.NodeName)))
+	must(t, s.DeleteInstance(ctx, pod.Spec.NodeName))
+	// The slow case, and the usual one: a standby that has missed the last renewal counts the Lease's term from when it sees that.
+	s.WaitForRenewal(t)
+	must(t, s.SwitchOff(ctx, leader.Spec.NodeName))
 	took := func(what string, check func() error) {
 		eventually(t, what, check)
 		t.Logf("waited %.1f s for %s", time.Since(fault).Seconds(), what)
