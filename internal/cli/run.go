@@ -111,13 +111,19 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 		return err
 	}
 	if reader != nil {
-		if err := mgr.Add(manager.RunnableFunc(watcher.FollowLeases)); err != nil {
+		if err := mgr.Add(onEveryReplica(watcher.FollowLeases)); err != nil {
 			return err
 		}
 	}
 	logger.Info("starting", "version", buildVersion(), "namespace", f.namespace, "cloud", f.cloud)
 	return runWithTrail(ctx, mgr, trail)
 }
+
+// onEveryReplica runs whether or not this replica leads.
+type onEveryReplica func(context.Context) error
+
+func (run onEveryReplica) Start(ctx context.Context) error { return run(ctx) }
+func (onEveryReplica) NeedLeaderElection() bool            { return false }
 
 // runWithTrail stops the trail last: the manager would stop it before the webhook server has answered its last request.
 func runWithTrail(ctx context.Context, mgr manager.Manager, trail *audit.Trail) error {

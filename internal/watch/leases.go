@@ -76,7 +76,8 @@ func (r *renewals) late(f *fleet.Fleet, now time.Time) map[string]fleet.LateLeas
 }
 
 // FollowLeases tells the View of late Leases until ctx ends, long before Kubernetes says Ready=Unknown. They are the
-// busiest objects of a cluster, and only a leader with a cloud has a use for them.
+// busiest objects of a cluster, and only a replica with a cloud has a use for them. A standby follows them too, so that
+// a Lease has already stood still for long enough when it takes over.
 func (w *Watcher) FollowLeases(ctx context.Context) error {
 	r, failures := newRenewals(), 0
 	for ctx.Err() == nil {

@@ -55,9 +55,9 @@ spec:
         - --metrics-bind-address=:8443
         - --metrics-secure
         - --health-probe-bind-address=:8081
-        # A connection to an API server that lost power goes silent. client-go would take 45 s to give it up, not 10.
+        # A connection to an API server that lost power goes silent. client-go would take 45 s to give it up, not 7.
         env:
-        - {name: HTTP2_READ_IDLE_TIMEOUT_SECONDS, value: "5"}
+        - {name: HTTP2_READ_IDLE_TIMEOUT_SECONDS, value: "2"}
         - {name: HTTP2_PING_TIMEOUT_SECONDS, value: "5"}
         ports:
         - {name: webhook, containerPort: 9443, protocol: TCP}

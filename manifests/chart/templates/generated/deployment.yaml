@@ -45,7 +45,7 @@ spec:
         - --health-probe-bind-address=:8081
         env:
         - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
-          value: "5"
+          value: "2"
         - name: HTTP2_PING_TIMEOUT_SECONDS
           value: "5"
         image: {{ required "set image: none is published" .Values.image | quote }}
@@ -169,7 +169,7 @@ spec:
         - --cloud=aws
         env:
         - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
-          value: "5"
+          value: "2"
         - name: HTTP2_PING_TIMEOUT_SECONDS
           value: "5"
         envFrom:
@@ -322,7 +322,7 @@ spec:
         - --cloud=openstack
         env:
         - name: HTTP2_READ_IDLE_TIMEOUT_SECONDS
-          value: "5"
+          value: "2"
         - name: HTTP2_PING_TIMEOUT_SECONDS
           value: "5"
         envFrom:
