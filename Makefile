@@ -29,9 +29,10 @@ test-unit:
 simulate:
 	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 1000000 $(ARGS)
 
+# Most of the CPU time goes to starting some thirty API servers, and fewer collections save a quarter of that.
 test-e2e:
 	CGO_ENABLED=1 $(BUILD) -race -o bin/race/machineguard .
-	MACHINEGUARD_BINARY=$(CURDIR)/bin/race/machineguard go -C test test -vet=off -count=1 -p 4 -timeout 40m $(ARGS) ./...
+	GOGC=200 MACHINEGUARD_BINARY=$(CURDIR)/bin/race/machineguard go -C test test -vet=off -count=1 -p 4 -timeout 40m $(ARGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \

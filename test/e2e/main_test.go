@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/test/sandbox"
@@ -19,6 +21,17 @@ var privateClusters = make(chan struct{}, 14)
 // starting has them start one at a time. A start costs more CPU than minutes of running, so many at once would starve
 // the tests under way. This way a busy machine also runs fewer side by side.
 var starting sync.Mutex
+
+// longest are the tests that wait for minutes. They start first, so that the others run while they wait.
+var longest = []string{
+	"TestTheHealthChecksDeletesAreGuarded", "TestPoolsDifferAndPeopleDecide", "TestBackoffSurvivesKillsAndEndsWhenCapacityReturns",
+	"TestReleasingOnAWSThroughObserveACrashAndLostPermissions", "TestAWorkloadIsReleasedOnlyOnProof", "TestStaleCaches",
+	"TestIncidentsHealWithoutCloudCredentials", "TestHistoryTellsAnOutageAndAWaiverAfterARestart", "TestStatusNamesTheCause",
+	"TestNothingIsForcedInAnUnreachableZone", "TestAStormOutlastsItsReplacementsAndItsLeader", "TestLosingThePolicyLoosensNothing",
+}
+
+// givingWay lets only one of the other tests queue for a start at a time, which puts the longest ahead of the rest.
+var givingWay sync.Mutex
 
 var shared struct {
 	once    sync.Once
@@ -77,9 +90,15 @@ func sharedCluster(t *testing.T) (*sandbox.Cluster, *sandbox.Replica) {
 // call it after t.Parallel, and once in a test.
 func privateCluster(t *testing.T, opts sandbox.Options) *sandbox.Cluster {
 	t.Helper()
+	asked := time.Now()
+	if !slices.Contains(longest, t.Name()) {
+		givingWay.Lock()
+		defer givingWay.Unlock()
+	}
 	privateClusters <- struct{}{}
 	t.Cleanup(func() { <-privateClusters })
 	starting.Lock()
 	defer starting.Unlock()
+	t.Logf("waited %s for its turn to start a cluster", time.Since(asked).Round(time.Second))
 	return sandbox.StartForTest(t, opts)
 }

@@ -35,10 +35,11 @@ func TestPoolsDifferAndPeopleDecide(t *testing.T) {
 	}
 	replica := r.guard(policy, alone)
 	r.together(map[string]func(repairRig){
-		"a protected pool":             repairRig.testProtectedPool,
-		"an approval and an invariant": repairRig.testApprovalOfALiveMachine,
-		"an unreadable hands-off":      repairRig.testUnreadableHandsOff,
+		"a protected pool":        repairRig.testProtectedPool,
+		"an unreadable hands-off": repairRig.testUnreadableHandsOff,
 	})
+	// This comes after, because a provider that is wrong about one Machine is not believed about another.
+	r.together(map[string]func(repairRig){"an approval and an invariant": repairRig.testApprovalOfALiveMachine})
 
 	policy.Repair.Mode = v1alpha1.RepairObserve
 	r.must(r.SetPolicy(t.Context(), policy))

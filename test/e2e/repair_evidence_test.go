@@ -155,7 +155,10 @@ func TestAStormOutlastsItsReplacementsAndItsLeader(t *testing.T) {
 		r.must(err)
 		names = append(names, m.Name)
 	}
-	leader := r.guard(quickPolicy(), alone)
+	// The guard would refuse the check's deletions in a storm, and it is their drains that are tested.
+	policy := quickPolicy()
+	policy.Repair.HealthCheckDeletes = v1alpha1.DeletesAllow
+	leader := r.guard(policy, alone)
 	for _, name := range names {
 		r.must(r.StopKubelet(name))
 	}

@@ -54,9 +54,10 @@ func TestTheHealthChecksDeletesAreGuarded(t *testing.T) {
 	policy.Repair.Backoff = v1alpha1.BackoffPolicy{Initial: "10s", Max: "20s"}
 	replica := r.guard(policy, alone)
 	six := r.checkedPool("six", 6)
+	// This comes first, because a provider that is wrong about one Machine is not believed about another.
+	r.together(map[string]func(repairRig){"a real death": repairRig.testRealDeath})
 	r.together(map[string]func(repairRig){
 		"a lying provider":                     func(r repairRig) { r.testLyingProvider(replica, six) },
-		"a real death":                         repairRig.testRealDeath,
 		"another's timeout":                    repairRig.testAnothersTimeout,
 		"no capacity":                          repairRig.testNoCapacity,
 		"deletes that are not the check's own": repairRig.testOtherDeletes,

@@ -182,7 +182,8 @@ func statusForReaders(r repairRig) {
 	r.oc("create", "clusterrole", "stock-reader", "--verb=get,list",
 		"--resource=machinesets,machinehealthchecks,nodes,leases,csr,pods,pdb,volumeattachments,events,configmaps,deployments,clusterversions")
 	r.findsTheLastingCauses(grant("stock-reader", "^GuardPolicy Repair$"))
-	r.mentions(unwrapped(r.statusText("--kubeconfig", kubeconfig)), "Not read: GuardPolicy (verdicts assume the default settings)", "not permitted")
+	r.mentions(unwrapped(r.statusText("--kubeconfig", kubeconfig)),
+		"Not read: GuardPolicy (verdicts use the copy in ConfigMap machineguard-state)", "not permitted")
 
 	root, err := sandbox.Root()
 	r.must(err)
