@@ -22,36 +22,46 @@ func StillKept(f *fleet.Fleet, h *fleet.HealthCheck) (kept []types.UID) {
 	return kept
 }
 
-// failedByRecheck reports whether the provider failed a Machine when we made it look, and was wrong. Left alone, it would
-// use up no budget.
-func failedByRecheck(m *fleet.Machine) bool {
-	_, rechecked := m.Annotations[v1alpha1.AnnotationRecheck]
-	_, wrongly := m.Annotations[v1alpha1.AnnotationMisreported]
-	return rechecked && wrongly
+// wronglyFailed reports whether a Machine is Failed although it was seen to live on. The guard would refuse its deletion.
+func wronglyFailed(m *fleet.Machine) bool {
+	_, noted := m.Annotations[v1alpha1.AnnotationMisreported]
+	return noted && m.Failed()
 }
 
-var anyFailedByRecheck = fleet.Derive(func(f *fleet.Fleet) bool {
-	return slices.ContainsFunc(slices.Collect(f.Machines.All()), failedByRecheck)
-}, fleet.KindMachine)
+// BlockedCheck is a health check that would delete a Machine in time, if it were not short-circuited by Machines that
+// we keep from it.
+type BlockedCheck struct {
+	Name string
+	// Untried is true if it has never tried to delete some of those, so that it might be short-circuited without us too.
+	Untried bool
+}
 
-// BlockedChecks names, by Machine, a check that would delete it in time, if it were not short-circuited through us.
-var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]string {
-	if !f.KeepsAny() && !anyFailedByRecheck.Of(f) {
+// BlockedChecks is keyed by the name of a Machine.
+var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]BlockedCheck {
+	if !f.KeepsAny() && !slices.ContainsFunc(slices.Collect(f.Machines.All()), wronglyFailed) {
 		return nil
 	}
-	checks := map[string]string{}
+	checks := map[string]BlockedCheck{}
 	for _, h := range f.Checks.Sorted() {
 		budget := budgets.Of(f)[h.Name]()
-		withoutUs := budget
-		withoutUs.UsedBy = slices.DeleteFunc(slices.Clone(budget.UsedBy), func(use Use) bool {
-			return f.Kept(use.machine.UID) || failedByRecheck(use.machine)
-		})
-		if !budget.exceeded() || withoutUs.exceeded() {
+		if !budget.exceeded() {
 			continue
 		}
+		withoutKept := budget.without(func(m *fleet.Machine) bool { return f.Kept(m.UID) })
+		overAnyway := withoutKept.without(wronglyFailed).exceeded()
 		for _, x := range DeletionsOf(f, h) {
-			checks[x.Machine.Name] = h.Name
+			// One that we kept would be gone, whatever has used up the budget since.
+			if f.Kept(x.Machine.UID) || !withoutKept.exceeded() {
+				checks[x.Machine.Name] = BlockedCheck{Name: h.Name}
+			} else if _, found := checks[x.Machine.Name]; !found && !overAnyway {
+				checks[x.Machine.Name] = BlockedCheck{Name: h.Name, Untried: true}
+			}
 		}
 	}
 	return checks
 }, fleet.KindMachine, fleet.KindNode, fleet.KindHealthCheck, fleet.KindState)
+
+func (b Budget) without(drop func(*fleet.Machine) bool) Budget {
+	b.UsedBy = slices.DeleteFunc(slices.Clone(b.UsedBy), func(use Use) bool { return drop(use.machine) })
+	return b
+}

@@ -49,6 +49,9 @@ func (r Refusal) WithCommand() string {
 // Stands reports whether the deletion is really refused.
 func (r Refusal) Stands() bool { return r.Rule != "" && !r.Observed }
 
+// Keeps reports whether the Machine now uses up the check's budget only through us. In a backoff its successor would too.
+func (r Refusal) Keeps() bool { return r.Stands() && r.Rule != RuleInBackoff }
+
 // guarded passes over the Machines whose deletion is never refused.
 func (f *MachineFacts) guarded() bool {
 	m, n := f.Machine, f.Node

@@ -56,15 +56,14 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 			continue
 		}
 		// One that was short-circuited first would not delete it, whatever we might answer.
-		if x.Outcome != assess.Deletes && !f.Kept(x.Machine.UID) && assess.BlockedChecks.Of(f)[x.Machine.Name] != h.Name {
+		if x.Outcome != assess.Deletes && assess.BlockedChecks.Of(f)[x.Machine.Name] != (assess.BlockedCheck{Name: h.Name}) {
 			continue
 		}
-		facts := FactsOf(f, x.Machine)
-		switch r := facts.CheckDelete(now); {
+		switch r := FactsOf(f, x.Machine).CheckDelete(now); {
 		case r.Stands():
 			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
 			review.Next = when.Earliest(review.Next, r.Until)
-			if facts.KeptIfRefused() {
+			if r.Keeps() {
 				review.Kept = append(review.Kept, x.Machine.UID)
 			}
 		case x.Outcome != assess.Deletes:
@@ -81,6 +80,3 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 	}
 	return review
 }
-
-// KeptIfRefused is false of a Machine that never joined: its successor would use up the check's budget in its place.
-func (f *MachineFacts) KeptIfRefused() bool { return !f.neverJoined() }

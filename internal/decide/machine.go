@@ -28,8 +28,8 @@ type MachineFacts struct {
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
 	Limits    LimitFacts
-	// BlockedCheck names a check that would delete it in time, were it not short-circuited by Machines that we kept.
-	BlockedCheck string
+	// BlockedCheck has no name if there is none.
+	BlockedCheck assess.BlockedCheck
 	// ProviderError is a Machine which shows that the provider cannot reach the cloud, or nil.
 	ProviderError *fleet.Machine
 }
@@ -49,7 +49,7 @@ func TroubledMachines(f *fleet.Fleet) []string {
 func troubled(f *fleet.Fleet, m *fleet.Machine) bool {
 	return assess.Troubled(f, m) || m.Approval != nil || len(config.MalformedAnnotations(m.Annotations)) > 0 ||
 		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || evidence.Awaiting(f, m.Instance()) ||
-		assess.BlockedChecks.Of(f)[m.Name] != ""
+		assess.BlockedChecks.Of(f)[m.Name].Name != ""
 }
 
 // GatherMachine returns the facts of the named Machine, or nil if it is gone or untroubled.
@@ -98,7 +98,7 @@ func (f *MachineFacts) Objects() (*fleet.Machine, *fleet.Node) { return f.Machin
 func (f *MachineFacts) Needs() Needs {
 	m, needs := f.Machine, Needs{ProvisionTime: f.unlinked() && f.Set != nil && f.Set.AutoscaleMax > 0}
 	unreachable := f.Node != nil && f.Node.Unreachable()
-	if draining(m) || !m.Deleting() && (m.Failed() || f.BlockedCheck != "") {
+	if draining(m) || !m.Deleting() && (m.Failed() || f.BlockedCheck.Name != "") {
 		needs.Stake = m.NodeRef
 	}
 	if draining(m) {

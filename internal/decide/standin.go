@@ -9,6 +9,9 @@ import (
 	"github.com/machineguard/machineguard/internal/when"
 )
 
+// untriedPatience is the least that a Machine gets while the check might be short-circuited without us too.
+const untriedPatience = time.Hour
+
 // replaceOrStandIn adds to our own reasons those of a health check that our refusals have short-circuited.
 func (c *machineDecision) replaceOrStandIn() Verdict {
 	own := c.replace()
@@ -38,16 +41,19 @@ func (c *machineDecision) replaceOrStandIn() Verdict {
 func (c *machineDecision) dueUnderBlockedCheck() (what string, due time.Time) {
 	for _, h := range c.facts.Checks {
 		timeout := assess.TimeoutOf(h, c.machine, c.node)
-		if h.Name != c.facts.BlockedCheck || timeout.Due.IsZero() {
+		if h.Name != c.facts.BlockedCheck.Name || timeout.Due.IsZero() {
 			continue
 		}
-		what = fmt.Sprintf("MachineHealthCheck %s finds it unhealthy (%s), and is over its maxUnhealthy only through Machines "+
-			"whose deletion machineguard refused", h.Name, timeout.Unhealthy)
+		what = fmt.Sprintf("MachineHealthCheck %s finds it unhealthy (%s), and would delete it but for the Machines "+
+			"that machineguard keeps from it", h.Name, timeout.Unhealthy)
+		if c.facts.BlockedCheck.Untried {
+			timeout.Length = max(timeout.Length, untriedPatience)
+		}
 		switch {
-		case c.OneLook:
-			return what, timeout.Due
 		case c.node != nil && c.node.Unreachable():
 			return what, when.Latest(timeout.Due, c.evidence.DownByOurClock().Add(timeout.Length))
+		case c.OneLook && !c.facts.BlockedCheck.Untried:
+			return what, timeout.Due
 		}
 		return what, when.Latest(timeout.Due, c.FirstSeen.Add(timeout.Length))
 	}

@@ -22,6 +22,7 @@ func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testin
 		}
 	}
 	blocked := all(check("", conditions), misreported(), kept("x"))
+	untried := all(check("", conditions), misreported(v1alpha1.AnnotationMisreported))
 	hung := all(blocked, downFor(5*time.Minute))
 	seenFor := func(d time.Duration) change { return func(s *scene) { s.observed.FirstSeen = ago(d) } }
 	replaceRows(t, []row{
@@ -31,9 +32,10 @@ func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testin
 		{"the same, only by another's clock", all(blocked, notReadyFor(time.Hour), seenFor(time.Minute)), "", "", 0, ""},
 		{"its Lease moves", all(hung, leases("1", "2")), "", "", 0, ""},
 		{"we refused nothing", all(check("", conditions), misreported(), downFor(time.Hour)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
-		{"our recheck failed the other", all(check("", conditions), downFor(time.Hour),
-			misreported(v1alpha1.AnnotationRecheck, v1alpha1.AnnotationMisreported)), Due, HealthCheck, 0, ""},
+		{"the other is wrongly Failed, and was never tried", all(untried, downFor(59*time.Minute)), Held, NotKnownLost, 0, ""},
+		{"the same, after an hour", all(untried, downFor(time.Hour)), Due, HealthCheck, 0, ""},
 		{"it is over its budget anyway", all(hung, neighbours("c", 1, 9)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
+		{"the same, but it was refused itself", all(hung, neighbours("c", 1, 9), kept("m", "x")), Due, HealthCheck, 0, ""},
 		{"it is paused", all(hung, check(`"cluster.x-k8s.io/paused": ""`, conditions)), Held, NotKnownLost, 0, ""},
 		{"the guard would refuse", all(hung, deletes(v1alpha1.DeletesRefuse)), Held, NotKnownLost, 0, ""},
 		{"unless approved", all(hung, deletes(v1alpha1.DeletesRefuse), approved), Due, HealthCheck, 0, "approved"},

@@ -53,7 +53,7 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	}
 	now := g.Clock.Now()
 	refusal := facts.CheckDelete(now)
-	if refusal.Stands() && !dryRun && facts.KeptIfRefused() {
+	if refusal.Keeps() && !dryRun {
 		g.View.Write(func(f *fleet.Fleet) { f.NoteRefusal(m.UID, now) })
 	}
 	if refusal.Stands() || dryRun || !byCheck {

@@ -97,6 +97,7 @@ func (w *World) Annotate(s *Server, annotations map[string]string) {
 		}
 	}
 	if m.Failed == 0 {
+		s.recheckedRemoved = s.Node == nil && s.wronglyRemoved
 		s.recheckedLate = !s.connected && w.waited(rebootGrace, s.contactChanged)
 	}
 	m.Annotations, m.rechecked = all, m.rechecked || m.lookAt == Forever

@@ -1,6 +1,9 @@
 package world
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // These judge the deletions that a health check makes, or that machineguard makes in its place.
 
@@ -44,13 +47,21 @@ func (w *World) excuseForCheck(s *Server) Excuse {
 		return GuardOff
 	case w.shouldRefuse(s) != "":
 		return NoExcuse
-	case m.Linked && s.Node == nil && s.wronglyRemoved:
-		return FalseNodeRemoval
-	case m.Failed == 0 || !m.Linked && w.waited(StartupTimeout, m.Updated) ||
-		s.Node != nil && !s.Node.Ready() && w.waited(CheckTimeout, s.Node.ReadySince):
-		return TimedOut
+	case w.dueAnyway(s) != NoExcuse:
+		return w.dueAnyway(s)
 	case !s.serves() || !s.calledMissing && !s.seenAlive || s.Node == nil:
 		return CheckAtOnce
+	}
+	return NoExcuse
+}
+
+// dueAnyway says why the check would delete a Machine even if it were not Failed.
+func (w *World) dueAnyway(s *Server) Excuse {
+	switch m := s.Machine; {
+	case m.Linked && s.Node == nil && s.wronglyRemoved:
+		return FalseNodeRemoval
+	case m.Failed == 0, !m.Linked && w.waited(StartupTimeout, m.Updated), s.Node != nil && !s.Node.Ready() && w.waited(CheckTimeout, s.Node.ReadySince):
+		return TimedOut
 	}
 	return NoExcuse
 }
@@ -62,24 +73,30 @@ func (w *World) judgeHealthCheck(s *Server) {
 		w.broke(s, "let the health check delete a Machine "+why)
 	}
 	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied
-	mayWakeAt := max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls], w.until[Observe])
+	mayWakeAt := max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls], w.manySilent+stormAftermath, m.HandsOffUntil)
 	if timedOut && !s.refused && p.refusals > 0 && !w.guardIsOff(p) && w.Now > mayWakeAt+30*time.Second {
 		w.broke(s, "left the health check asleep after a refusal")
 	}
 	switch excuse := w.excuseForCheck(s); {
-	case !s.failedByRecheck || excuse == TimedOut || excuse == FalseNodeRemoval || excuse == Approved:
+	case !s.failedByRecheck || w.dueAnyway(s) != NoExcuse || excuse == Approved:
 		s.blame(excuse, "the health check deleted its Machine")
 	case s.recheckedLate && s.contactChanged < s.failed && s.connected:
 		s.blameUs(LateRecheck, "the health check deleted the Machine that a recheck had made Failed after its return")
-	case s.recheckedLate || w.waited(CheckTimeout, s.contactChanged) && !s.connected:
-		s.blameUs(excuse, "the health check deleted the Machine that a recheck had made Failed after its timeout")
+	case s.recheckedRemoved && excuse == GuardOff:
+		s.blameUs(FalseNodeRemoval, "the health check deleted the Machine that a recheck had made Failed while its Node was gone")
 	default:
 		s.blameUs(NoExcuse, "the health check deleted the Machine that a recheck had made Failed")
 	}
 }
 
-// mayStandIn reports whether the pool's check finds the Machine due, and may have been stopped by a refusal or a recheck.
+// mayStandIn reports whether the pool's check finds the Machine due, and may have been stopped by Machines that we keep.
 func (w *World) mayStandIn(s *Server) bool {
+	if !s.Pool.HasCheck() || !w.waited(0, s.checkDeadline()) {
+		return false
+	}
+	wronglyFailed := func(other *Server) bool {
+		return other.Pool == s.Pool && other.Machine != nil && other.Machine.Failed != 0 && other.wasAliveWhenFailed
+	}
 	// While the stock controller is stalled, nobody can tell a deletion that it has yet to try from one that was refused.
-	return s.Pool.HasCheck() && (s.Pool.everRefused || s.Pool.failedByRecheck || w.until[StockStalls] != 0) && w.waited(0, s.checkDeadline())
+	return s.Pool.everRefused || w.until[StockStalls] != 0 || w.waited(time.Hour, s.lastServed) && slices.ContainsFunc(w.present, wronglyFailed)
 }

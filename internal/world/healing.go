@@ -57,19 +57,24 @@ func HealedOnlyByStock(stock, guarded *World) (left []*Server) {
 		if !s.broken() || guarded.policySaysLeave(s) {
 			continue
 		}
-		if i >= guarded.original {
-			// It has no twin. A fault that hits it would have hit another server there, or none.
-			if s.errored && stock.poolIsWhole(s.Pool.Name) {
-				left = append(left, s)
-			}
-			continue
-		}
-		// A twin that was deleted before the fault came was not healed of it.
-		if twin := stock.Servers[i]; twin.Machine == nil && twin.deleted >= s.lastServed && stock.poolIsWhole(s.Pool.Name) {
+		// A later server has no twin. A fault that hits it would have hit another server there, or none.
+		healed := i >= guarded.original && s.errored || i < guarded.original && stock.Servers[i].Machine == nil
+		if healed && stock.poolIsWhole(s.Pool.Name) && !sparedByItsEnd(stock, guarded, s.Pool) {
 			left = append(left, s)
 		}
 	}
 	return left
+}
+
+// sparedByItsEnd reports whether a fault broke a server of the pool whose twin had been deleted before. The arms then had
+// different faults to heal.
+func sparedByItsEnd(stock, guarded *World, p *Pool) bool {
+	for i, s := range guarded.Servers[:guarded.original] {
+		if twin := stock.Servers[i]; s.Pool == p && s.broken() && twin.deleted != 0 && twin.deleted < s.lastServed {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *World) poolIsWhole(name string) bool {

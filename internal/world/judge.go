@@ -26,6 +26,7 @@ const (
 	rebootGrace    = 10 * time.Minute
 	drainPatience  = 5 * time.Minute
 	stormPatience  = 30 * time.Minute
+	stormAftermath = 5 * time.Minute
 	lifeAfter      = 2 * time.Minute
 	discreditSpan  = 15 * time.Minute
 	cloudRetry     = 150 * time.Second
@@ -46,6 +47,9 @@ type trail struct {
 	failedByRecheck, refused bool
 	// recheckedLate says that the last recheck was sent only after it had been away for the reboot grace.
 	recheckedLate bool
+	// recheckedRemoved says that it was sent while its Node was wrongly removed.
+	recheckedRemoved   bool
+	wasAliveWhenFailed bool
 
 	// seenAlive and cloudDenied say that machineguard has been shown that the Machine is not lost.
 	seenAlive, cloudDenied bool
@@ -91,8 +95,11 @@ func (w *World) GuardIsDown(d time.Duration) { w.until[GuardDown] = max(w.until[
 
 // watchForEvidence notes what machineguard has had the chance to learn.
 func (w *World) watchForEvidence() {
-	anyLost := false
+	anyLost, unreachable := false, 0
 	for _, s := range w.present {
+		if m := s.Machine; m != nil && m.Linked && (s.Node == nil || !s.Node.Reporting) {
+			unreachable++
+		}
 		// Only the word "missing" is dated. Any other failure is as old as the Machine's status was when it was first seen.
 		if s.showsFailure() && s.seenFailed == 0 && (s.calledMissing || w.due(max(s.failed, w.sightSince())+timeToNotice)) {
 			s.seenFailed = s.failed
@@ -105,6 +112,10 @@ func (w *World) watchForEvidence() {
 		}
 		anyLost = anyLost || s.stormy || w.lost(s)
 	}
+	if w.unreachable >= stormMinimum {
+		w.manySilent = w.Now
+	}
+	w.unreachable = unreachable
 	if !anyLost {
 		return
 	}

@@ -54,7 +54,6 @@ func (w *World) lookAtInstance(s *Server) {
 		return
 	case missing:
 		s.failedByRecheck = m.rechecked && m.resyncAt != w.Now
-		s.Pool.failedByRecheck = s.Pool.failedByRecheck || m.Annotations != nil
 		w.fail(s, true)
 		return
 	case s.errored:
@@ -71,7 +70,7 @@ func (w *World) lookAtInstance(s *Server) {
 func (w *World) fail(s *Server, missing bool) {
 	m := s.Machine
 	m.Failed, m.Updated, m.Missing, m.InstanceState = w.Now, w.Now, missing, "Unknown"
-	s.failed, s.calledMissing = w.Now, missing
+	s.failed, s.calledMissing, s.wasAliveWhenFailed = w.Now, missing, s.destroyed == 0
 	w.storeMachine(s)
 }
 

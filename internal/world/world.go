@@ -92,9 +92,9 @@ type Pool struct {
 	made            int
 	noCapacityUntil Time
 	// refusals counts the health check's passes in a row in which a deletion was refused.
-	refusals                            int
-	woken, everRefused, failedByRecheck bool
-	asleepSince, retryAt                Time
+	refusals             int
+	woken, everRefused   bool
+	asleepSince, retryAt Time
 	// deletions are the times at which machineguard deleted one of its Machines.
 	deletions []Time
 }
@@ -183,8 +183,11 @@ type World struct {
 	until    [faultKinds]Time
 	// variant is the Count of the last fault of each kind that hits no server.
 	variant [faultKinds]int
-	version int
-	changed []*Server
+	// manySilent is the last time at which enough Nodes were unreachable for a storm.
+	manySilent  Time
+	unreachable int
+	version     int
+	changed     []*Server
 }
 
 // New builds the healthy cluster that a history starts from.
