@@ -28,6 +28,12 @@ func wronglyFailed(m *fleet.Machine) bool {
 	return noted && m.Failed()
 }
 
+// silentSinceItFailed reports whether a Machine has had a fault of its own since, which a successor might have had too.
+func silentSinceItFailed(f *fleet.Fleet, m *fleet.Machine) bool {
+	n := f.Nodes.Get(m.NodeRef)
+	return m.Failed() && n != nil && n.Unreachable() && n.Ready().Since.After(m.FailedSince)
+}
+
 // BlockedCheck is a health check that would delete a Machine in time, if it were not short-circuited by Machines that
 // we keep from it.
 type BlockedCheck struct {
@@ -44,11 +50,11 @@ var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]BlockedCheck {
 	checks := map[string]BlockedCheck{}
 	for _, h := range f.Checks.Sorted() {
 		budget := budgets.Of(f)[h.Name]()
-		if !budget.exceeded() {
+		if !budget.exceeded() || budget.Budget == 0 {
 			continue
 		}
-		withoutKept := budget.without(func(m *fleet.Machine) bool { return f.Kept(m.UID) })
-		overAnyway := withoutKept.without(wronglyFailed).exceeded()
+		withoutKept := budget.without(func(m *fleet.Machine) bool { return f.Kept(m.UID) && !silentSinceItFailed(f, m) })
+		overAnyway := withoutKept.without(func(m *fleet.Machine) bool { return wronglyFailed(m) && !silentSinceItFailed(f, m) }).exceeded()
 		for _, x := range DeletionsOf(f, h) {
 			// One that we kept would be gone, whatever has used up the budget since.
 			if f.Kept(x.Machine.UID) || !withoutKept.exceeded() {

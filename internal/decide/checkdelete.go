@@ -27,6 +27,9 @@ const (
 // conditionSpotEnded is set on a Node whose spot instance the cloud is taking back.
 const conditionSpotEnded = "Terminating"
 
+// justBack outlasts one pass of the stock controller over a large check, and a kubelet's clock that is a little wrong.
+const justBack = 5 * time.Minute
+
 // DeleteRules lists them.
 var DeleteRules = []string{RuleNodeAlive, RuleInDoubt, RuleInBackoff, RuleNeedsApproval, RuleInStorm, RuleInMaintenance}
 
@@ -78,7 +81,9 @@ func (f *MachineFacts) unapprovedRefusal(now time.Time) Refusal {
 		return Refusal{}
 	}
 	c := f.with(Observation{}, now)
-	rules := []func() Refusal{c.refuseIfAlive, c.refuseIfInDoubt, c.refuseIfInMaintenance, c.refuseAll, c.refuseIfInStorm, c.refuseIfInBackoff}
+	rules := []func() Refusal{
+		c.refuseIfAlive, c.refuseIfInDoubt, c.refuseIfInMaintenance, c.refuseIfBack, c.refuseAll, c.refuseIfInStorm, c.refuseIfInBackoff,
+	}
 	for _, rule := range rules {
 		if r := rule(); r.Rule != "" {
 			r.Observed = f.FirstRollout && f.Config.Repair.HealthCheckDeletes == v1alpha1.DeletesGuard
@@ -140,6 +145,26 @@ func (c *machineDecision) refuseIfInMaintenance() Refusal {
 		return Refusal{}
 	}
 	return Refusal{Rule: RuleInMaintenance, Why: v.Message, Until: v.Until}
+}
+
+// refuseIfBack is for a check that goes by what it listed a moment ago. When a zone returns, the first Node back has it
+// delete all the others, one after another, while they return too.
+func (c *machineDecision) refuseIfBack() Refusal {
+	f, n := c.facts, c.node
+	if n == nil || n.Unreachable() || len(f.Checks) == 0 || !f.Kept && c.now.Sub(n.Ready().Since).Abs() > justBack {
+		return Refusal{}
+	}
+	r := Refusal{Rule: RuleNodeAlive, Why: "Node " + n.Name + " has returned, and no health check finds it unhealthy any longer"}
+	for _, h := range f.Checks {
+		r.Until = when.Earliest(r.Until, assess.TimeoutOf(h, c.machine, n).Due)
+	}
+	if !r.Until.IsZero() && !c.now.Before(r.Until) {
+		return Refusal{}
+	}
+	if f.Kept || c.Storm.Ongoing != "" {
+		r.Rule = RuleInStorm
+	}
+	return r
 }
 
 func (c *machineDecision) refuseAll() Refusal {

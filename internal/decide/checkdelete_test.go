@@ -31,6 +31,7 @@ func TestCheckDelete(t *testing.T) {
 	backoff := all(failedReplacement, deleted(10*time.Second, byHealthCheck))
 	proof := knows("m", storedEntry{Proof: "gone"})
 	inStorm, outlasted := all(downFor(5*time.Minute), storm), all(downFor(30*time.Minute), storm)
+	back := func(s *scene) { s.node.Conditions = ready(corev1.ConditionTrue, now) }
 	window := config.HandsOff{Timed: true, Until: text.Time(now.Add(time.Hour))}
 	maintenance := all(downFor(time.Hour), annotated(v1alpha1.AnnotationHandsOffUntil, window.Until))
 	ofNeighbour := func(r *fleet.Repair) { r.Spec.Machine = v1alpha1.Reference{Name: "a-0", UID: "a-0"} }
@@ -73,6 +74,13 @@ func TestCheckDelete(t *testing.T) {
 		"the same, which is stuck":          {all(outlasted, stormDeletion(10*time.Minute, ofNeighbour)), "", 0},
 		"the last to return from a storm":   {all(downFor(time.Hour), stormEnded(time.Minute)), RuleInStorm, 4 * time.Minute},
 		"it never returned":                 {all(downFor(time.Hour), stormEnded(5*time.Minute)), "", 0},
+
+		"back a moment ago":                    {all(watching("Ready", "Unknown"), back), RuleNodeAlive, 0},
+		"the same, from a storm":               {all(watching("Ready", "Unknown"), back, kept("m")), RuleInStorm, 0},
+		"the same, and not ready yet":          {all(watching("Ready", "False"), notReadyFor(0)), RuleNodeAlive, 2 * time.Hour},
+		"the same, but due for another reason": {all(watching("Ready", "Unknown"), back, failedOtherwiseFor(0)), "", 0},
+		"the same, under no check":             {back, "", 0},
+		"healthy for long":                     {watching("Ready", "Unknown"), "", 0},
 
 		"in maintenance":                {maintenance, RuleInMaintenance, time.Hour},
 		"the same, and hands-off":       {all(maintenance, handsOff), RuleInMaintenance, time.Hour},

@@ -15,7 +15,8 @@ import (
 
 // CheckReview is what the stock controller is about to do under one health check, and what will come of it.
 type CheckReview struct {
-	Check fleet.Ref
+	Check        fleet.Ref
+	MaxUnhealthy string
 	// Refused is the hold that reports the deletions that are being refused; the zero Verdict if there are none.
 	Refused Verdict
 	// Kept are the Machines that use up its budget, and that it would have deleted but for a refusal, now or earlier.
@@ -47,7 +48,8 @@ func ReviewChecks(f *fleet.Fleet, now time.Time) (reviews []CheckReview) {
 }
 
 func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckReview {
-	review := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}, Kept: assess.StillKept(f, h)}
+	review := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}, MaxUnhealthy: h.Check.MaxUnhealthy()}
+	review.Kept = assess.StillKept(f, h)
 	var refused, whys []string
 	for _, x := range assess.DeletionsOf(f, h) {
 		due := x.Due.Add(stockTimerSlack)

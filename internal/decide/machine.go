@@ -28,6 +28,8 @@ type MachineFacts struct {
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
 	Limits    LimitFacts
+	// Kept is true if a health check would have deleted it but for a refusal of ours.
+	Kept bool
 	// BlockedCheck has no name if there is none.
 	BlockedCheck assess.BlockedCheck
 	// ProviderError is a Machine which shows that the provider cannot reach the cloud, or nil.
@@ -82,6 +84,7 @@ func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 // relateTo adds what other Machines and their records mean for this one.
 func (f *MachineFacts) relateTo(others *fleet.Fleet) {
 	f.Limits = limitFactsFor(others, f.Machine, f.Storm, f.Config)
+	f.Kept = others.Kept(f.Machine.UID)
 	f.BlockedCheck = assess.BlockedChecks.Of(others)[f.Machine.Name]
 	f.ProviderError = assess.ProviderErrorOf(others, f.Machine)
 }

@@ -23,6 +23,9 @@ func (c *machineDecision) mayBeAlive() Verdict {
 		return Verdict{}
 	}
 	v, _ := first(c.providerCutOff, c.stakeUnread, c.hasLocalData, c.budgetSpent)
+	if v.Reason == LocalData || v.Reason == DisruptionBudget {
+		v.Message += ". This holds only the skip: the stock drain still finishes if the pods are evicted, as when their toleration ends"
+	}
 	return v
 }
 
@@ -73,13 +76,18 @@ func (c *machineDecision) budgetSpent() Verdict {
 		return Verdict{}
 	}
 	for _, budget := range c.Stake.Budgets {
+		lost, here, all := c.countLosses(budget)
 		for _, r := range c.earlierOverrides() {
+			// A successor that is missed would show by now, so the workload may have been scaled down instead.
+			if lost == 0 && c.troubleSince().After(r.At().Add(stuckAfter)) {
+				continue
+			}
 			if pods := c.withoutSuccessor(budget, r); len(pods) > 0 {
 				return hold(DisruptionBudget, "PodDisruptionBudget %s was overridden for Node %s, and its pod %s has no Ready successor yet",
 					budget.Name, r.Spec.Node.Name, text.List(pods, 3))
 			}
 		}
-		if lost, here, all := c.countLosses(budget); lost > 0 && all >= smallestQuorum && 2*(lost+here) > all {
+		if lost > 0 && all >= smallestQuorum && 2*(lost+here) >= all {
 			return hold(DisruptionBudget, "PodDisruptionBudget %s lacks %d of its %d pods already, and would lose its majority",
 				budget.Name, lost, all)
 		}

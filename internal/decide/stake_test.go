@@ -104,6 +104,9 @@ func TestABudgetIsOverriddenForOneNodeAtATime(t *testing.T) {
 		{"proved gone", all(among(), overrode(time.Minute), cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
 		{"a member that someone else took", all(drainIsDue, quorum(member("db/1", "", young, false), well)), Held, DisruptionBudget, 0, "lacks 1 of its 3"},
 		{"the same, of many", among(member("db/1", "", young, false)), Due, NodeDown, 0, ""},
+		{"the same, of four", all(drainIsDue, quorum(member("db/1", "", young, false), well, fourMore[1])), Held, DisruptionBudget, 0, "lacks 1 of its 4"},
+		{"an old override of a pod that was scaled away", all(among(), overrode(time.Hour)), Due, NodeDown, 0, ""},
+		{"an old one whose successor is still missed", all(among(member("db/1", "", young, false)), overrode(time.Hour)), Held, DisruptionBudget, 0, ""},
 		{"a virtual machine and its migration's target", all(drainIsDue, quorum(member("db/1", "y", young, false))), Due, NodeDown, 0, ""},
 	})
 	want := []v1alpha1.Override{{Budget: "db/pdb", Pod: "db/0"}}

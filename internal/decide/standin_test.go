@@ -1,8 +1,11 @@
 package decide
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -36,6 +39,12 @@ func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testin
 		{"the same, after an hour", all(untried, downFor(time.Hour)), Due, HealthCheck, 0, ""},
 		{"it is over its budget anyway", all(hung, neighbours("c", 1, 9)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
 		{"the same, but it was refused itself", all(hung, neighbours("c", 1, 9), kept("m", "x")), Due, HealthCheck, 0, ""},
+		{"the other has fallen silent with it", all(hung, func(s *scene) {
+			_, n := worker("x", "b", ago(time.Hour))
+			n.Conditions = ready(corev1.ConditionUnknown, ago(5*time.Minute))
+			s.add(nil, n)
+		}), Held, NotKnownLost, 0, ""},
+		{"its budget is 0", all(hung, kept("m", "x"), check("", strings.Replace(conditions, "1", `"1%"`, 1))), Held, NotKnownLost, 0, ""},
 		{"it is paused", all(hung, check(`"cluster.x-k8s.io/paused": ""`, conditions)), Held, NotKnownLost, 0, ""},
 		{"the guard would refuse", all(hung, deletes(v1alpha1.DeletesRefuse)), Held, NotKnownLost, 0, ""},
 		{"unless approved", all(hung, deletes(v1alpha1.DeletesRefuse), approved), Due, HealthCheck, 0, "approved"},

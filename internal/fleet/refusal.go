@@ -16,7 +16,7 @@ const (
 
 // NoteRefusal notes that this replica has refused a health check's deletion of a Machine.
 func (f *Fleet) NoteRefusal(machine types.UID, now time.Time) {
-	f.forgetRefusals(now.Add(-refusalsLast))
+	f.forgetRefusalsBefore(now.Add(-refusalsLast))
 	if !f.Kept(machine) {
 		f.changed(KindState)
 	}
@@ -41,15 +41,23 @@ func (f *Fleet) SetKept(machines []types.UID, now time.Time) {
 		f.SetState(&state)
 	}
 	if len(f.Stalled()) == 0 {
-		f.forgetRefusals(now.Add(-watchesCatchUp))
+		f.forgetRefusalsBefore(now.Add(-watchesCatchUp))
 	}
 }
 
-func (f *Fleet) forgetRefusals(before time.Time) {
+func (f *Fleet) forgetRefusalsBefore(before time.Time) {
 	for machine, at := range f.refusals {
 		if at.Before(before) {
 			delete(f.refusals, machine)
 			f.revisions[KindState]++
 		}
+	}
+}
+
+// ForgetRefusals forgets this replica's refusals for some Machines.
+func (f *Fleet) ForgetRefusals(machines []types.UID) {
+	for _, machine := range machines {
+		delete(f.refusals, machine)
+		f.changed(KindState)
 	}
 }

@@ -57,6 +57,9 @@ func (s *Snapshot) Observe(ctx context.Context) (again bool) {
 	for _, sub := range s.subjects {
 		reads.Go(func() error {
 			sub.observed = observer.Observe(ctx, sub.facts, &sub.tracker)
+			if node := sub.facts.Needs().Stake; node != "" && s.scope.machine != "" {
+				sub.observed.Stake, _ = observer.API.Stake(ctx, node) // A failure is a gap.
+			}
 			return nil
 		})
 	}

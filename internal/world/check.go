@@ -1,6 +1,7 @@
 package world
 
 import (
+	"slices"
 	"strconv"
 	"time"
 )
@@ -65,17 +66,18 @@ func (w *World) runHealthCheck(p *Pool) {
 	if !p.HasCheck() || p.refusals > 0 && !p.woken && !w.due(p.retryAt) {
 		return
 	}
-	refused := false
-	for _, s := range w.DueUnderCheck(p, w.present) {
+	due := append(w.DueUnderCheck(p, w.present), w.stillListedAsDue(p)...)
+	p.refused = nil
+	for _, s := range due {
 		if w.AdmitDelete != nil && !w.AdmitDelete(s) {
-			refused, s.refused, p.everRefused = true, true, true
+			p.refused, s.refused, p.everRefused = append(p.refused, s), true, true
 			continue
 		}
 		w.judgeHealthCheck(s)
 		w.deleteMachine(s)
 	}
 	p.woken = false
-	if !refused {
+	if p.refused == nil {
 		p.refusals = 0
 		return
 	}
@@ -83,6 +85,15 @@ func (w *World) runHealthCheck(p *Pool) {
 	p.asleepSince, p.retryAt = w.Now, w.Now+min(20*time.Second<<min(p.refusals, 6), longestBackoff)
 	p.refusals++
 	w.due(p.retryAt)
+}
+
+// stillListedAsDue is for Nodes that return together. The first wakes the check, which goes by its list of the others.
+func (w *World) stillListedAsDue(p *Pool) []*Server {
+	back := slices.DeleteFunc(slices.Clone(p.refused), func(s *Server) bool {
+		return s.Machine == nil || s.Machine.Deleted != 0 || s.checkDeadline() < Forever || s.contactChanged != w.Now || p.listedAt == w.Now
+	})
+	p.listedAt = w.Now
+	return back[min(1, len(back)):]
 }
 
 // WakeHealthCheck changes a pool's health check, and so makes the stock controller look.

@@ -28,6 +28,8 @@ func (w *World) shouldRefuse(s *Server) string {
 		return "whose Node was alive"
 	case s.seenAlive && s.destroyed == 0 && s.Node != nil && !uselessForLong:
 		return "that it knew to be misreported"
+	case s.checkDeadline() == Forever:
+		return "whose Node had returned"
 	case w.Now < m.HandsOffUntil:
 		return "in maintenance"
 	case s.Pool.Entry == Refuses && !approved:

@@ -95,6 +95,9 @@ type Pool struct {
 	refusals             int
 	woken, everRefused   bool
 	asleepSince, retryAt Time
+	// refused are the servers whose deletion was refused in its last pass, at listedAt.
+	refused  []*Server
+	listedAt Time
 	// deletions are the times at which machineguard deleted one of its Machines.
 	deletions []Time
 }

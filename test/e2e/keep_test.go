@@ -45,12 +45,13 @@ func TestWhatMayBeAliveIsKept(t *testing.T) {
 	r.guard(policy, alone)
 	var zone, maintained []machinev1.Machine
 	r.together(map[string]func(repairRig){
-		"a zone":            func(r repairRig) { zone = r.testZoneCutOff() },
-		"maintenance":       func(r repairRig) { maintained = r.testMaintenance() },
-		"a quorum":          repairRig.testQuorum,
-		"local data":        repairRig.testLocalData,
-		"a blind provider":  func(r repairRig) { r.testProviderLockedOut(cloud) },
-		"a refusal, a hang": repairRig.testStandIn,
+		"a zone":              func(r repairRig) { zone = r.testZoneCutOff() },
+		"a zone that returns": repairRig.testZoneReturns,
+		"maintenance":         func(r repairRig) { maintained = r.testMaintenance() },
+		"a quorum":            repairRig.testQuorum,
+		"local data":          repairRig.testLocalData,
+		"a blind provider":    func(r repairRig) { r.testProviderLockedOut(cloud) },
+		"a refusal, a hang":   repairRig.testStandIn,
 	})
 
 	policy.Repair.Mode = v1alpha1.RepairObserve
@@ -106,6 +107,23 @@ func (r repairRig) testZoneCutOff() []machinev1.Machine {
 	r.executed(machines[0].Name, v1alpha1.ActionHealthCheckDelete)
 	r.running(machines[1:]...)
 	return machines[1:]
+}
+
+func (r repairRig) testZoneReturns() {
+	machines := r.poolWithCheck(sandbox.Pool{Name: "returns", Replicas: 6}, "6")
+	for _, m := range machines {
+		r.must(r.StopKubelet(m.Name))
+	}
+	for _, m := range machines {
+		r.event(m.Name, "MachineDeletionFailed")
+	}
+	for _, m := range machines {
+		r.must(r.StartKubelet(m.Name))
+	}
+	_, err := r.WaitForPool(r.t.Context(), "returns")
+	r.must(err)
+	time.Sleep(settleTime)
+	r.running(machines...)
 }
 
 func (r repairRig) testMaintenance() []machinev1.Machine {

@@ -40,6 +40,7 @@ type wakeState struct {
 	// mayBeAsleepUntil is when the stock controller has surely retried since the last refusal.
 	mayBeAsleepUntil time.Time
 	woken            time.Time
+	maxUnhealthy     string
 }
 
 func (j *waker) step(ctx context.Context) (next time.Time) {
@@ -47,11 +48,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	var reviews []decide.CheckReview
 	var mayWrite bool
 	j.View.Read(func(f *fleet.Fleet) { reviews, mayWrite = decide.ReviewChecks(f, now), decide.MayWakeChecks(f) })
-	var kept []types.UID
-	for _, review := range reviews {
-		kept = append(kept, review.Kept...)
-	}
-	j.View.Write(func(f *fleet.Fleet) { f.SetKept(kept, now) })
+	j.noteKept(reviews, now)
 
 	known := make(map[string]wakeState, len(reviews))
 	for _, o := range reviews {
@@ -61,7 +58,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 		if c.refusing || j.known == nil || o.Refused.State != "" {
 			c.mayBeAsleepUntil = now.Add(longestRetry)
 		}
-		c.refusing = o.Refused.State != ""
+		c.refusing, c.maxUnhealthy = o.Refused.State != "", o.MaxUnhealthy
 		if mayWrite && !o.Overdue.IsZero() && now.Before(c.mayBeAsleepUntil) {
 			c.woken = j.wake(ctx, o, c.woken, now)
 			next = when.Earliest(next, c.woken.Add(wakeAgainAfter))
@@ -75,6 +72,22 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	}
 	j.known = known
 	return next
+}
+
+// noteKept forgets what a check would have deleted once a person has changed its budget, perhaps to stop it.
+func (j *waker) noteKept(reviews []decide.CheckReview, now time.Time) {
+	var kept, outdated []types.UID
+	for _, review := range reviews {
+		if last, known := j.known[review.Check.Name]; known && last.maxUnhealthy != review.MaxUnhealthy {
+			outdated = append(outdated, review.Kept...)
+		} else {
+			kept = append(kept, review.Kept...)
+		}
+	}
+	j.View.Write(func(f *fleet.Fleet) {
+		f.ForgetRefusals(outdated)
+		f.SetKept(kept, now)
+	})
 }
 
 // wake returns when the check was last woken, or that was last tried.

@@ -26,6 +26,11 @@ func TestAZoneThatIsCutOffIsKeptFromItsHealthCheck(t *testing.T) {
 	}
 }
 
+func TestAZoneThatReturnsAllAtOnceIsKept(t *testing.T) {
+	h := history(world.Pool{Replicas: 6, CheckPercent: 100}, world.Fault{Kind: world.CutOff, Count: 6, For: 10 * minute})
+	play(t, newArm(h), time.Hour).wantDestroyed(t, 0)
+}
+
 func TestAZoneThatNeverReturnsIsReplacedLateAndOneAtATime(t *testing.T) {
 	a := play(t, newArm(history(world.Pool{Replicas: 6, CheckPercent: 50}, world.Fault{Kind: world.CutOff, Count: 3, For: world.Forever})), time.Hour)
 	deletions := slices.Sorted(slices.Values(append(a.executed(v1alpha1.ActionHealthCheckDelete), a.executed(v1alpha1.ActionDeleteMachine)...)))
