@@ -26,6 +26,7 @@ type liveCluster struct {
 	set      *fleet.MachineSet
 	node     *fleet.Node
 	machines int
+	marked   []string
 	failing  string
 	busy     error
 	created  []*fleet.Repair
@@ -42,8 +43,8 @@ func (c *liveCluster) MachineSet(context.Context, string) (*fleet.MachineSet, er
 	return c.set, c.fail("set")
 }
 
-func (c *liveCluster) CountMachines(context.Context, *fleet.MachineSet) (int, error) {
-	return c.machines, c.fail("machines")
+func (c *liveCluster) CountMachines(context.Context, *fleet.MachineSet) (int, []string, error) {
+	return c.machines, c.marked, c.fail("machines")
 }
 
 func (c *liveCluster) Node(context.Context, string) (*fleet.Node, error) {
@@ -114,8 +115,6 @@ func TestDeletesThatAreLetThrough(t *testing.T) {
 	}{
 		"by a person":                       {func(r *deleteRig) { r.request.UserInfo.Username = "ann" }, 0, 0},
 		"a scale-down":                      {func(r *deleteRig) { r.machines = 3 }, 0, 0},
-		"the set is gone":                   {func(r *deleteRig) { r.set = nil }, 0, 0},
-		"the set is being deleted":          {func(r *deleteRig) { r.set = &fleet.MachineSet{Meta: r.set.Meta, Replicas: 2, Deleting: true} }, 0, 0},
 		"the Machine cannot be decoded":     {func(r *deleteRig) { r.request.OldObject.Raw = []byte("7") }, 0, 0},
 		"a death that the watch has missed": {dies, 1, 0},
 		"a death that cannot be recorded":   {func(r *deleteRig) { dies(r); r.failing = "record" }, 1, 0},
@@ -131,6 +130,30 @@ func TestDeletesThatAreLetThrough(t *testing.T) {
 		tc.change(r)
 		if got := r.hook.Handle(t.Context(), r.request); !got.Allowed || len(r.created) != tc.recorded || len(r.lines) != tc.lines {
 			t.Errorf("%s: got %+v, with %d Repairs and %d audit lines", name, got.Result, len(r.created), len(r.lines))
+		}
+	}
+}
+
+func TestOnlyWhatASetWouldDeleteCountsAsItsScaleDown(t *testing.T) {
+	inMaintenance := func(r *deleteRig) {
+		r.request.OldObject.Raw = []byte(`{"metadata": {"name": "m", "annotations": {"machineguard.io/hands-off-until": "2999-01-01T00:00:00Z"},
+			"ownerReferences": [{"kind": "MachineSet", "name": "a", "uid": "a", "controller": true}]}}`)
+	}
+	for name, tc := range map[string]struct {
+		change  func(*deleteRig)
+		allowed bool
+	}{
+		"another is marked to go":    {func(r *deleteRig) { inMaintenance(r); r.machines, r.marked = 3, []string{"n"} }, false},
+		"and one more must go":       {func(r *deleteRig) { inMaintenance(r); r.machines, r.marked = 4, []string{"n"} }, true},
+		"it is marked itself":        {func(r *deleteRig) { inMaintenance(r); r.machines, r.marked = 3, []string{"m", "n"} }, true},
+		"a Failed one ranks as high": {func(r *deleteRig) { r.machines, r.marked = 3, []string{"n"} }, true},
+		"the set is being deleted":   {func(r *deleteRig) { r.set = &fleet.MachineSet{Meta: r.set.Meta, Deleting: true} }, false},
+		"the set is gone":            {func(r *deleteRig) { r.set = nil }, false},
+	} {
+		r := newDeleteRig()
+		tc.change(r)
+		if got := r.hook.Handle(t.Context(), r.request); got.Allowed != tc.allowed {
+			t.Errorf("%s: got %+v", name, got.Result)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -22,10 +21,13 @@ func StillKept(f *fleet.Fleet, h *fleet.HealthCheck) (kept []types.UID) {
 	return kept
 }
 
-// wronglyFailed reports whether a Machine is Failed although it was seen to live on. The guard would refuse its deletion.
-func wronglyFailed(m *fleet.Machine) bool {
-	_, noted := m.Annotations[v1alpha1.AnnotationMisreported]
-	return noted && m.Failed()
+// failedButAlive reports whether a Machine is Failed although its Node reports. The guard would refuse its deletion.
+func failedButAlive(f *fleet.Fleet, m *fleet.Machine) bool {
+	if !m.Failed() {
+		return false
+	}
+	n := f.Nodes.Get(m.NodeRef)
+	return n != nil && !n.Unreachable()
 }
 
 // silentSinceItFailed reports whether a Machine has had a fault of its own since, which a successor might have had too.
@@ -44,6 +46,7 @@ type BlockedCheck struct {
 
 // BlockedChecks is keyed by the name of a Machine.
 var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]BlockedCheck {
+	wronglyFailed := func(m *fleet.Machine) bool { return failedButAlive(f, m) }
 	if !f.KeepsAny() && !slices.ContainsFunc(slices.Collect(f.Machines.All()), wronglyFailed) {
 		return nil
 	}
@@ -54,7 +57,7 @@ var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]BlockedCheck {
 			continue
 		}
 		withoutKept := budget.without(func(m *fleet.Machine) bool { return f.Kept(m.UID) && !silentSinceItFailed(f, m) })
-		overAnyway := withoutKept.without(func(m *fleet.Machine) bool { return wronglyFailed(m) && !silentSinceItFailed(f, m) }).exceeded()
+		overAnyway := withoutKept.without(wronglyFailed).exceeded()
 		for _, x := range DeletionsOf(f, h) {
 			// One that we kept would be gone, whatever has used up the budget since.
 			if f.Kept(x.Machine.UID) || !withoutKept.exceeded() {

@@ -76,14 +76,14 @@ func OutageOf(f *fleet.Fleet, m *fleet.Machine, inStorm func(*fleet.Fleet, strin
 	return "", false
 }
 
-// MayReturn has the names of the unreachable Nodes whose Machines are not past their drain.
+// MayReturn has the names of the unreachable Nodes that nobody has given up, and whose Machines are not past their drain.
 var MayReturn = fleet.Derive(func(f *fleet.Fleet) map[string]bool {
 	names := map[string]bool{}
 	for n := range f.Nodes.All() {
-		if !n.Unreachable() {
+		if !n.Unreachable() || n.OutOfService {
 			continue
 		}
-		if m := f.MachineOf(n); m == nil || !m.Deleting() || m.DrainedSince.IsZero() && !m.DrainExcluded {
+		if m := f.MachineOf(n); m == nil || !m.Deleting() && !m.Failed() || m.Deleting() && m.DrainedSince.IsZero() && !m.DrainExcluded {
 			names[n.Name] = true
 		}
 	}

@@ -64,18 +64,24 @@ func (c *Client) MachineSet(ctx context.Context, name string) (*fleet.MachineSet
 	return get(ctx, c.api, fleet.KindMachineSet, c.namespace, name, &machinev1.MachineSet{}, fleet.NewMachineSet)
 }
 
-// CountMachines counts the Machines that a set's controller holds against its replicas.
-func (c *Client) CountMachines(ctx context.Context, set *fleet.MachineSet) (count int, err error) {
+// CountMachines counts the Machines that a set's controller holds against its replicas, and names those of them that
+// are marked to go first.
+func (c *Client) CountMachines(ctx context.Context, set *fleet.MachineSet) (count int, marked []string, err error) {
 	var found metav1.PartialObjectMetadataList
 	found.SetGroupVersionKind(machinev1.GroupVersion.WithKind("MachineList"))
 	err = list(ctx, c.api, &found, client.InNamespace(c.namespace), client.MatchingLabelsSelector{Selector: set.Selector})
 	for i := range found.Items {
+		m := &found.Items[i]
 		// It adopts those that have no owner.
-		if owner := metav1.GetControllerOf(&found.Items[i]); found.Items[i].DeletionTimestamp == nil && (owner == nil || owner.UID == set.UID) {
-			count++
+		if owner := metav1.GetControllerOf(m); m.DeletionTimestamp != nil || owner != nil && owner.UID != set.UID {
+			continue
+		}
+		count++
+		if m.Annotations["machine.openshift.io/delete-machine"]+m.Annotations["machine.openshift.io/cluster-api-delete-machine"] != "" {
+			marked = append(marked, m.Name)
 		}
 	}
-	return count, wrap(err, "listing the Machines of MachineSet "+set.Name)
+	return count, marked, wrap(err, "listing the Machines of MachineSet "+set.Name)
 }
 
 // HealthCheck reads a MachineHealthCheck.

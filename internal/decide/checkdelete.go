@@ -61,7 +61,8 @@ func (f *MachineFacts) guarded() bool {
 	spotEnded := n != nil && slices.ContainsFunc(n.Conditions, func(c fleet.Condition) bool {
 		return c.Type == conditionSpotEnded && c.Status == corev1.ConditionTrue
 	})
-	return f.Config.Repair.HealthCheckDeletes != v1alpha1.DeletesAllow && f.Set != nil && !f.Set.Deleting &&
+	anothers := m.Owned && m.Set == ""
+	return f.Config.Repair.HealthCheckDeletes != v1alpha1.DeletesAllow && !anothers &&
 		!m.Deleting() && !m.ControlPlane && (n == nil || !n.ControlPlane) && !spotEnded
 }
 
@@ -177,7 +178,7 @@ func (c *machineDecision) refuseAll() Refusal {
 
 // refuseIfInBackoff gives the health check, which has no limits of its own, the ones that our deletions keep to.
 func (c *machineDecision) refuseIfInBackoff() Refusal {
-	if !c.facts.neverJoined() {
+	if !c.facts.neverJoined() || c.Set == nil {
 		return Refusal{}
 	}
 	v, objected := first(c.backingOff, c.inFlight)

@@ -110,8 +110,9 @@ func TestCheckDelete(t *testing.T) {
 		"approval overrides no doubt":                  {all(justLost, wasMisreported, refuse, approved), RuleInDoubt, 9 * time.Minute},
 		"approval overrides no life":                   {all(lying, approved), RuleNodeAlive, 0},
 		"Allow":                                        {all(lying, deletes(v1alpha1.DeletesAllow)), "", 0},
-		"no set":                                       {all(lying, refuse, func(s *scene) { s.set = nil }), "", 0},
-		"its set is being deleted":                     {all(lying, refuse, func(s *scene) { s.set.Deleting = true }), "", 0},
+		"another kind of owner":                        {all(lying, refuse, func(s *scene) { s.set, s.machine.Set = nil, "" }), "", 0},
+		"its set is orphaning it":                      {all(lying, func(s *scene) { s.set.Deleting = true }), RuleNodeAlive, 0},
+		"it has just been orphaned":                    {all(lying, func(s *scene) { s.set, s.machine.Set, s.machine.Owned = nil, "", false }), RuleNodeAlive, 0},
 		"the control plane":                            {all(lying, refuse, isMaster), "", 0},
 		"the control plane, by a Node":                 {all(lying, refuse, func(s *scene) { s.node.ControlPlane = true }), "", 0},
 		"a spot termination": {all(lying, refuse, func(s *scene) {

@@ -87,9 +87,9 @@ func (c *machineDecision) budgetSpent() Verdict {
 					budget.Name, r.Spec.Node.Name, text.List(pods, 3))
 			}
 		}
-		if lost > 0 && all >= smallestQuorum && 2*(lost+here) >= all {
-			return hold(DisruptionBudget, "PodDisruptionBudget %s lacks %d of its %d pods already, and would lose its majority",
-				budget.Name, lost, all)
+		if all >= smallestQuorum && 2*(lost+here) >= all {
+			return hold(DisruptionBudget, "PodDisruptionBudget %s would lose its majority: of its %d pods, %d on this Node and %d lost already",
+				budget.Name, all, here, lost)
 		}
 	}
 	return Verdict{}
@@ -106,10 +106,10 @@ func (c *machineDecision) earlierOverrides() []*fleet.Repair {
 }
 
 // withoutSuccessor names the pods for which a record overrode the budget, and that are still missed. A successor that
-// has gone down with this very Node counts.
+// has fallen silent with its Node counts, or two such Nodes would wait for each other.
 func (c *machineDecision) withoutSuccessor(budget fleet.Budget, r *fleet.Repair) (pods []string) {
 	successors := slices.DeleteFunc(slices.Clone(budget.Members), func(m fleet.Member) bool {
-		return m.Created.Before(r.Created) || !m.Ready && m.Node != c.machine.NodeRef
+		return m.Created.Before(r.Created) || !m.Ready && m.Node != c.machine.NodeRef && !c.facts.Limits.MayReturn[m.Node]
 	})
 	for _, override := range r.Spec.Overrides {
 		if override.Budget != budget.Name {

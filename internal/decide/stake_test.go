@@ -102,11 +102,18 @@ func TestABudgetIsOverriddenForOneNodeAtATime(t *testing.T) {
 		{"a skip that was taken back", all(among(), overrode(time.Minute, abandoned)), Due, NodeDown, 0, ""},
 		{"approved", all(among(), overrode(time.Minute), approved), Due, NodeDown, 0, ""},
 		{"proved gone", all(among(), overrode(time.Minute), cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
-		{"a member that someone else took", all(drainIsDue, quorum(member("db/1", "", young, false), well)), Held, DisruptionBudget, 0, "lacks 1 of its 3"},
+		{"a member that someone else took", all(drainIsDue, quorum(member("db/1", "", young, false), well)), Held, DisruptionBudget, 0, "of its 3 pods, 1 on this Node and 1 lost"},
 		{"the same, of many", among(member("db/1", "", young, false)), Due, NodeDown, 0, ""},
-		{"the same, of four", all(drainIsDue, quorum(member("db/1", "", young, false), well, fourMore[1])), Held, DisruptionBudget, 0, "lacks 1 of its 4"},
+		{"the same, of four", all(drainIsDue, quorum(member("db/1", "", young, false), well, fourMore[1])), Held, DisruptionBudget, 0, "of its 4 pods"},
 		{"an old override of a pod that was scaled away", all(among(), overrode(time.Hour)), Due, NodeDown, 0, ""},
 		{"an old one whose successor is still missed", all(among(member("db/1", "", young, false)), overrode(time.Hour)), Held, DisruptionBudget, 0, ""},
+		{"a majority on this one Node", all(drainIsDue, quorum(member("db/1", "m", old, false), well)), Held, DisruptionBudget, 0, "2 on this Node"},
+		{"a successor that fell silent too", all(silent, among(member("db/1", "b-0", young, false)), overrode(time.Minute)), Due, NodeDown, 0, ""},
+		{"a member whose Machine is Failed", all(drainIsDue, quorum(member("db/1", "f", old, false), well), func(s *scene) {
+			m, n := worker("f", "b", ago(old))
+			m.Phase, n.Conditions = "Failed", s.node.Conditions
+			s.add(m, n)
+		}), Held, DisruptionBudget, 0, ""},
 		{"a virtual machine and its migration's target", all(drainIsDue, quorum(member("db/1", "y", young, false))), Due, NodeDown, 0, ""},
 	})
 	want := []v1alpha1.Override{{Budget: "db/pdb", Pod: "db/0"}}

@@ -52,6 +52,8 @@ func (c *machineDecision) dueUnderBlockedCheck() (what string, due time.Time) {
 		switch {
 		case c.node != nil && c.node.Unreachable():
 			return what, when.Latest(timeout.Due, c.evidence.DownByOurClock().Add(timeout.Length))
+		case c.node != nil && c.node.NotReady():
+			return what, when.Latest(timeout.Due, c.evidence.OurTime(c.node.Ready().Since).Add(timeout.Length))
 		case c.OneLook && !c.facts.BlockedCheck.Untried:
 			return what, timeout.Due
 		}
@@ -62,7 +64,8 @@ func (c *machineDecision) dueUnderBlockedCheck() (what string, due time.Time) {
 
 // mayOnlySeemUnhealthy lets a live Node be replaced only for a condition that it reports itself, such as Ready=False.
 func (c *machineDecision) mayOnlySeemUnhealthy() Verdict {
-	if c.evidence.Life() == evidence.Alive && !c.node.Unreachable() && (!c.machine.Failed() || c.node.NotReady()) {
+	reports := c.evidence.Life() == evidence.Alive && !c.node.Unreachable()
+	if reports && c.machine.NodeRef != "" && (!c.machine.Failed() || c.node.NotReady()) {
 		return Verdict{}
 	}
 	return c.nodeNotDown()

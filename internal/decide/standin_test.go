@@ -14,27 +14,25 @@ import (
 func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testing.T) {
 	const conditions = `"maxUnhealthy": 1, "unhealthyConditions": [
 		{"type": "Ready", "status": "Unknown", "timeout": "5m"}, {"type": "Ready", "status": "False", "timeout": "5m"}]`
-	misreported := func(annotations ...string) change {
-		return func(s *scene) {
-			m, n := worker("x", "b", ago(time.Hour))
-			m.Phase, m.MissingSince, m.FailedSince = "Failed", ago(time.Hour), ago(time.Hour)
-			for _, key := range annotations {
-				m.Annotations[key] = ""
-			}
-			s.add(m, n)
-		}
+	misreported := func(s *scene) {
+		m, n := worker("x", "b", ago(time.Hour))
+		m.Phase, m.MissingSince, m.FailedSince = "Failed", ago(time.Hour), ago(time.Hour)
+		s.add(m, n)
 	}
-	blocked := all(check("", conditions), misreported(), kept("x"))
-	untried := all(check("", conditions), misreported(v1alpha1.AnnotationMisreported))
+	untried := all(check("", conditions), misreported)
+	blocked := all(untried, kept("x"))
 	hung := all(blocked, downFor(5*time.Minute))
-	seenFor := func(d time.Duration) change { return func(s *scene) { s.observed.FirstSeen = ago(d) } }
 	replaceRows(t, []row{
 		{"a hung host", hung, Due, HealthCheck, 0, "MachineHealthCheck mhc finds it unhealthy (Ready=Unknown)"},
 		{"before its timeout", all(blocked, downFor(4*time.Minute)), Held, NotKnownLost, 0, ""},
-		{"Ready=False", all(blocked, notReadyFor(time.Hour), seenFor(5*time.Minute)), Due, HealthCheck, 0, "Ready=False"},
-		{"the same, only by another's clock", all(blocked, notReadyFor(time.Hour), seenFor(time.Minute)), "", "", 0, ""},
+		{"Ready=False", all(blocked, notReadyFor(5*time.Minute)), Due, HealthCheck, 0, "Ready=False"},
+		{"the same, before its timeout", all(blocked, notReadyFor(time.Minute)), "", "", 0, ""},
+		{"it has joined, and is not linked yet", all(blocked, func(s *scene) {
+			s.machine.NodeRef, s.machine.UnlinkedSince = "", ago(time.Hour)
+			check("", `"nodeStartupTimeout": "10m", `+conditions)(s)
+		}), Held, NodeAlive, 0, ""},
 		{"its Lease moves", all(hung, leases("1", "2")), "", "", 0, ""},
-		{"we refused nothing", all(check("", conditions), misreported(), downFor(time.Hour)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
+		{"we refused nothing", all(check("", conditions), neighbours("c", 1, 9), downFor(time.Hour)), Held, NotKnownLost, 0, "over its maxUnhealthy"},
 		{"the other is wrongly Failed, and was never tried", all(untried, downFor(59*time.Minute)), Held, NotKnownLost, 0, ""},
 		{"the same, after an hour", all(untried, downFor(time.Hour)), Due, HealthCheck, 0, ""},
 		{"it is over its budget anyway", all(hung, neighbours("c", 1, 9)), Held, NotKnownLost, 0, "over its maxUnhealthy"},

@@ -23,7 +23,7 @@ const readsTimeout = 2 * time.Second
 // API is what this package needs of the cluster.
 type API interface {
 	MachineSet(ctx context.Context, name string) (*fleet.MachineSet, error)
-	CountMachines(ctx context.Context, set *fleet.MachineSet) (int, error)
+	CountMachines(ctx context.Context, set *fleet.MachineSet) (count int, marked []string, err error)
 	Node(ctx context.Context, name string) (*fleet.Node, error)
 	Repairs(ctx context.Context) (fleet.Listing[*fleet.Repair], error)
 	CreateRepair(ctx context.Context, r *fleet.Repair) (*fleet.Repair, error)
@@ -44,7 +44,7 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	// Our watches may be behind the check's, so it is enough that a timeout runs.
 	byCheck := !facts.Forecast.Due.IsZero() && facts.Forecast.Outcome != assess.Paused
 	// Most deletions are scale-downs of healthy Machines, and cost no call.
-	if facts.Set == nil || m.Deleting() || !byCheck && facts.CheckDelete(g.Clock.Now()).Rule == "" {
+	if m.Deleting() || !byCheck && facts.CheckDelete(g.Clock.Now()).Rule == "" {
 		return decide.Refusal{}, nil
 	}
 	facts, scaleDown, err := g.current(ctx, facts)
@@ -56,7 +56,7 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	if refusal.Keeps() && !dryRun {
 		g.View.Write(func(f *fleet.Fleet) { f.NoteRefusal(m.UID, now) })
 	}
-	if refusal.Stands() || dryRun || !byCheck {
+	if refusal.Stands() || dryRun || !byCheck || facts.Set == nil || facts.Set.Deleting {
 		return refusal, nil
 	}
 	return refusal, g.record(ctx, facts.CheckDeleteRecord(now), now)
@@ -73,21 +73,35 @@ func (g *Guard) current(ctx context.Context, watched *decide.MachineFacts) (_ *d
 	}
 	g.View.Read(func(f *fleet.Fleet) {
 		if len(f.Stalled()) == 0 {
-			set := f.Sets.Get(watched.Set.Name)
-			scaleDown, err = set == nil || set.Deleting || assess.PoolOf(f, set).Kept > set.Replicas, nil
+			set := f.SetOf(watched.Machine)
+			scaleDown, err = set != nil && !set.Deleting && assess.PoolOf(f, set).Kept > set.Replicas, nil
 		}
 	})
 	return watched, scaleDown, err
 }
 
-// reread reads live all that another replica's watches could know better. A set that is gone or going counts as scaled down.
+// readSet returns nil if no set controls the Machine. One that is being deleted scales nothing: the garbage collector
+// deletes its Machines, as another user, unless they are to be orphaned.
+func (g *Guard) readSet(ctx context.Context, m *fleet.Machine) (set *fleet.MachineSet, scaleDown bool, err error) {
+	if set, err = g.API.MachineSet(ctx, m.Set); err != nil || set == nil || set.UID != m.SetUID {
+		return nil, false, err
+	}
+	if set.Deleting {
+		return set, false, nil
+	}
+	count, marked, err := g.API.CountMachines(ctx, set)
+	// The set's controller takes the marked Machines first, and with them those that have an error.
+	if !slices.Contains(marked, m.Name) && !m.Failed() {
+		count -= len(marked)
+	}
+	return set, count > set.Replicas, err
+}
+
+// reread reads live all that another replica's watches could know better.
 func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *decide.MachineFacts, scaleDown bool, err error) {
 	facts, m := *watched, watched.Machine
-	if facts.Set, err = g.API.MachineSet(ctx, m.Set); err != nil || facts.Set == nil || facts.Set.UID != m.SetUID || facts.Set.Deleting {
-		return nil, true, err
-	}
-	if count, err := g.API.CountMachines(ctx, facts.Set); err != nil || count > facts.Set.Replicas {
-		return nil, true, err
+	if facts.Set, scaleDown, err = g.readSet(ctx, m); err != nil || scaleDown {
+		return nil, scaleDown, err
 	}
 	names := []string{m.NodeRef}
 	for _, n := range []*fleet.Node{facts.Node, facts.Namesake} {

@@ -89,5 +89,5 @@ func (w *World) poolIsWhole(name string) bool {
 // AwaitsApproval reports whether healing a server takes a loss that only a person may accept: that of its local data, or
 // of its quorum's majority.
 func (w *World) AwaitsApproval(s *Server) bool {
-	return s.Pool.LocalData || s.Machine.Deleted != 0 && w.anotherIsPlainlyLost(s)
+	return s.Pool.LocalData || s.Machine.Deleted != 0 && w.BudgetRefuses(s)
 }

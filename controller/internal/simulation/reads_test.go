@@ -40,13 +40,14 @@ func (c *cluster) MachineSet(_ context.Context, name string) (*fleet.MachineSet,
 	return read(c, world.OtherRead, c.setFacts(c.pool(name)))
 }
 
-func (c *cluster) CountMachines(_ context.Context, set *fleet.MachineSet) (count int, _ error) {
+func (c *cluster) CountMachines(_ context.Context, set *fleet.MachineSet) (count int, _ []string, _ error) {
 	for _, s := range c.Servers {
 		if s.Pool.Name == set.Name && s.Machine != nil && s.Machine.Deleted == 0 {
 			count++
 		}
 	}
-	return read(c, world.OtherRead, count)
+	count, err := read(c, world.OtherRead, count)
+	return count, nil, err
 }
 
 func (c *cluster) HealthCheck(_ context.Context, name string) (*fleet.HealthCheck, error) {
