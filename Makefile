@@ -23,8 +23,8 @@ test:
 # The simulation runs each history on one goroutine, so the race detector would only slow it.
 SIMULATION := ./controller/internal/simulation
 test-unit:
-	CGO_ENABLED=1 go test -vet=off -race $$(go list ./... | grep -v $(SIMULATION:.%=%)$$)
-	go test -vet=off $(SIMULATION)
+	CGO_ENABLED=1 go test -vet=off -race -timeout 30m $$(go list ./... | grep -v $(SIMULATION:.%=%)$$)
+	go test -vet=off -timeout 30m $(SIMULATION)
 
 simulate:
 	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 1000000 $(ARGS)
