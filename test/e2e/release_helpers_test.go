@@ -48,6 +48,17 @@ func releasePolicy() v1alpha1.GuardPolicySpec {
 	return policy
 }
 
+// removePoolEntry leaves the rest of the policy alone, which other subtests may be changing.
+func (r releaseRig) removePoolEntry(name string) {
+	r.t.Helper()
+	sandbox.Eventually(r.t, "the policy to lose the entry "+name, func() error {
+		policy, err := r.Policy(r.t.Context())
+		r.must(err)
+		policy.Spec.Pools = slices.DeleteFunc(policy.Spec.Pools, func(entry v1alpha1.PoolPolicy) bool { return entry.Name == name })
+		return r.Client.Update(r.t.Context(), policy)
+	})
+}
+
 // scenarios runs subtests at once, each with its name for its pool and workload.
 func (r releaseRig) scenarios(subtests map[string]func(releaseRig, string)) {
 	var running sync.WaitGroup

@@ -24,6 +24,10 @@ func TestAWorkloadIsReleasedOnlyOnProof(t *testing.T) {
 		Selector: v1alpha1.PoolSelector{MatchLabels: map[string]v1alpha1.LabelValue{sandbox.PoolLabel: "never"}},
 		Repair:   v1alpha1.PoolRepairPolicy{Release: v1alpha1.ReleaseNever},
 	}}
+	// On a slow machine the stock drain of a deleted Machine would overtake these releases, and it evicts pods by name.
+	policy.Pools = append(policy.Pools,
+		poolEntry("successors", v1alpha1.PoolRepairPolicy{Delay: "1h"}, "successors"),
+		poolEntry("proved", v1alpha1.PoolRepairPolicy{Delay: "1h"}, "proved"))
 	r.guard(policy, sandbox.ReplicaOptions{Args: r.cloud.Args})
 	r.scenarios(map[string]func(releaseRig, string){
 		"proved":          releaseRig.testReleaseOnProof,
@@ -72,6 +76,7 @@ func (r releaseRig) testReleaseOnProof(name string) {
 			r.t.Errorf("%s was released: %+v, %+v", pod.Name, repair.Spec, writes)
 		}
 	}
+	r.removePoolEntry(name)
 	r.replaced(w.machine)
 	// A pod that a finalizer keeps would keep its volumes too, unless it has finished.
 	r.writesOnce("pods", finalized.Name, "delete", "patch status")

@@ -41,6 +41,7 @@ func (r releaseRig) testSuccessorsAreLeftAlone(name string) {
 
 	r.must(r.DeleteInstance(ctx, m.Name))
 	r.executed(m.Name, v1alpha1.ActionReleaseWorkload)
+	r.removePoolEntry(name)
 	sandbox.Eventually(r.t, "the pods to run elsewhere", allRun(func(node string) bool { return node != m.Name }))
 	successors, err := r.Pods(ctx, name)
 	r.must(err)
