@@ -19,20 +19,25 @@ var failedLookups = fleet.Derive(func(f *fleet.Fleet) (found []*fleet.Machine) {
 }, fleet.KindMachine)
 
 // ProviderErrorOf returns a Machine which shows that the provider cannot reach this one's cloud, or nil. Another pool may
-// have other credentials, so only its own and the control plane count. The provider looks no Machine up once it is being
-// deleted, so such a Machine's own error counts only until another's lookup has succeeded.
-func ProviderErrorOf(f *fleet.Fleet, m *fleet.Machine) *fleet.Machine {
+// have other credentials, so only its own and the control plane count. An error counts until another's lookup has
+// succeeded: it may be about one instance alone, and the provider looks no Machine up once it is being deleted.
+func ProviderErrorOf(f *fleet.Fleet, m *fleet.Machine) (latest *fleet.Machine) {
 	sameCloud := func(other *fleet.Machine) bool { return other.SetUID == m.SetUID || other.ControlPlane }
-	if failed := failedLookups.Of(f); slices.ContainsFunc(failed, sameCloud) {
-		return failed[slices.IndexFunc(failed, sameCloud)]
+	if m.LookupFailed {
+		latest = m
 	}
-	if !m.LookupFailed {
+	for _, other := range failedLookups.Of(f) {
+		if sameCloud(other) && (latest == nil || !other.LookupChanged.Before(latest.LookupChanged)) {
+			latest = other
+		}
+	}
+	if latest == nil {
 		return nil
 	}
 	for other := range f.Machines.All() {
-		if sameCloud(other) && !other.LookupFailed && other.LookupChanged.After(m.LookupChanged) {
+		if sameCloud(other) && !other.LookupFailed && other.LookupChanged.After(latest.LookupChanged) {
 			return nil
 		}
 	}
-	return m
+	return latest
 }

@@ -32,6 +32,7 @@ func TestCheckDelete(t *testing.T) {
 	proof := knows("m", storedEntry{Proof: "gone"})
 	inStorm, outlasted := all(downFor(5*time.Minute), storm), all(downFor(30*time.Minute), storm)
 	back := func(s *scene) { s.node.Conditions = ready(corev1.ConditionTrue, now) }
+	manyLeft := func(s *scene) { s.state.Storms[0].Members = map[string]struct{}{"m": {}, "n": {}, "o": {}} }
 	window := config.HandsOff{Timed: true, Until: text.Time(now.Add(time.Hour))}
 	maintenance := all(downFor(time.Hour), annotated(v1alpha1.AnnotationHandsOffUntil, window.Until))
 	ofNeighbour := func(r *fleet.Repair) { r.Spec.Machine = v1alpha1.Reference{Name: "a-0", UID: "a-0"} }
@@ -73,6 +74,8 @@ func TestCheckDelete(t *testing.T) {
 		"the same, which is replaced":       {all(outlasted, stormDeletion(time.Minute, joined)), "", 0},
 		"the same, which is stuck":          {all(outlasted, stormDeletion(10*time.Minute, ofNeighbour)), "", 0},
 		"the last to return from a storm":   {all(downFor(time.Hour), stormEnded(time.Minute)), RuleInStorm, 4 * time.Minute},
+		"many never returned":               {all(downFor(10*time.Minute), stormEnded(5*time.Minute), manyLeft), RuleInStorm, 20 * time.Minute},
+		"many, after another":               {all(downFor(time.Hour), stormEnded(5*time.Minute), manyLeft, stormDeletion(time.Minute)), RuleInStorm, 9 * time.Minute},
 		"it never returned":                 {all(downFor(time.Hour), stormEnded(5*time.Minute)), "", 0},
 
 		"back a moment ago":                    {all(watching("Ready", "Unknown"), back), RuleNodeAlive, 0},
@@ -196,5 +199,20 @@ func TestACheckWhoseStatusChangedKeepsItsBudget(t *testing.T) {
 	s.fleet.Checks.Put(&same)
 	if after := FactsOf(s.fleet, s.machine).Forecast; after != before {
 		t.Errorf("got %+v, want %+v", after, before)
+	}
+}
+
+func TestOnlyAStormsDeletionIsRefusedForWantOfItsRecord(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change  change
+		refused bool
+	}{
+		"in a storm": {storm, true}, "alone": {all(), false}, "approved": {all(storm, approved), false},
+		"in a first rollout": {all(storm, warning, observing), false}, "with Allow": {all(storm, deletes(v1alpha1.DeletesAllow)), false},
+	} {
+		s := newScene(downFor(time.Hour), tc.change)
+		if facts := FactsOf(s.fleet, s.machine); facts.RefusalIfUnrecorded(facts.CheckDeleteRecord(now)).Stands() != tc.refused {
+			t.Errorf("%s: want refused %t", name, tc.refused)
+		}
 	}
 }

@@ -47,7 +47,7 @@ type NewMachine struct {
 func limitFactsFor(f *fleet.Fleet, m *fleet.Machine, storm evidence.StormFacts, c config.Config) LimitFacts {
 	if !m.Deleting() {
 		limits := limitFactsOf(f, m.SetUID, c)
-		if storm.Ongoing != "" {
+		if storm.Many != "" {
 			limits.StormDeletion = stormDeletionAhead(f, m)
 		}
 		return limits

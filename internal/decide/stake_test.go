@@ -142,6 +142,7 @@ func TestNoSkipIsArmedWhileTheProviderCannotReachTheCloud(t *testing.T) {
 		{"another pool may have other credentials", all(drainIsDue, lookupOf("new", true, time.Minute, otherPool)), Due, NodeDown, 0, ""},
 		{"its own last lookup shows it", all(drainIsDue, own, lookupOf("old", false, time.Hour)), Held, ProviderNotCredible, 50 * time.Minute, ""},
 		{"a later one has succeeded", all(drainIsDue, own, lookupOf("new", false, time.Minute)), Due, NodeDown, 0, ""},
+		{"the same, after another's error", all(drainIsDue, lookupOf("old", true, time.Hour), lookupOf("new", false, time.Minute)), Due, NodeDown, 0, ""},
 		{"its own is too old to tell", all(drainIsDue, own, deletingFor(time.Hour)), Due, NodeDown, 0, ""},
 		{"proved gone", all(drainIsDue, lookupOf("new", true, time.Minute), cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
 	})

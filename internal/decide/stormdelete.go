@@ -31,7 +31,7 @@ func (c *machineDecision) onlySilent() bool {
 
 // checkReason marks the deletions that go one at a time.
 func (c *machineDecision) checkReason() Reason {
-	if c.Storm.Ongoing != "" && c.onlySilent() {
+	if c.Storm.Many != "" && c.onlySilent() {
 		return StormOutlasted
 	}
 	return HealthCheck
@@ -50,9 +50,8 @@ func (c *machineDecision) refuseIfInStorm() Refusal {
 
 // stormHolds says why a storm keeps a silent Machine from its health check, and until when. That may be in the past.
 func (c *machineDecision) stormHolds() (why string, end time.Time) {
-	if c.Storm.Ongoing == "" {
-		why = "it was lost in a storm that ended at " + text.Time(c.Storm.Ended) + ", and its Node may be about to return too"
-		return why, c.Storm.Ended.Add(stormAftermath)
+	if end = c.Storm.Ended.Add(stormAftermath); c.Storm.Many == "" || c.Storm.Ongoing == "" && c.now.Before(end) {
+		return "it was lost in a storm that ended at " + text.Time(c.Storm.Ended) + ", and its Node may be about to return too", end
 	}
 	since := cmp.Or(c.Storm.Lost, c.now)
 	if c.node != nil {
@@ -60,8 +59,17 @@ func (c *machineDecision) stormHolds() (why string, end time.Time) {
 	}
 	ahead := c.facts.Limits.StormDeletion
 	if end = since.Add(stormPatience); c.now.Before(end) || ahead == nil {
-		return c.Storm.Ongoing + ", which points at the network, so a Machine that is only silent gets " + text.Duration(stormPatience), end
+		return c.Storm.Many + ", which points at the network, so a Machine that is only silent gets " + text.Duration(stormPatience), end
 	}
-	why = c.Storm.Ongoing + ", so they are deleted one at a time, and Machine " + ahead.Spec.Machine.Name + " has not been replaced yet"
+	why = c.Storm.Many + ", so they are deleted one at a time, and Machine " + ahead.Spec.Machine.Name + " has not been replaced yet"
 	return why, ahead.At().Add(stuckAfter)
+}
+
+// RefusalIfUnrecorded is for a deletion that would be let through, but whose record could not be written. In a storm the
+// next would not wait for it.
+func (f *MachineFacts) RefusalIfUnrecorded(record v1alpha1.RepairSpec) Refusal {
+	if record.Reason != string(StormOutlasted) || record.Approval != "" || !f.guarded() || f.FirstRollout {
+		return Refusal{}
+	}
+	return Refusal{Rule: RuleInStorm, Why: "in a storm they are deleted one at a time, and the Repair that counts this one cannot be written"}
 }

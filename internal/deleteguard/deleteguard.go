@@ -59,7 +59,13 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	if refusal.Stands() || dryRun || !byCheck || facts.Set == nil || facts.Set.Deleting {
 		return refusal, nil
 	}
-	return refusal, g.record(ctx, facts.CheckDeleteRecord(now), now)
+	record := facts.CheckDeleteRecord(now)
+	if err = g.record(ctx, record, now); err != nil {
+		if unpaced := facts.RefusalIfUnrecorded(record); unpaced.Stands() {
+			return unpaced, nil
+		}
+	}
+	return refusal, err
 }
 
 // current prefers live reads. If one fails, watches that have not stalled answer in its place: the stock controller
@@ -117,7 +123,7 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 	}
 	facts.Node, facts.Namesake = assess.SortNodes(m, nodes...)
 	// Another replica may have just let through the deletion that this one must wait for.
-	if facts.Node == nil && m.NodeRef == "" || facts.Storm.Ongoing != "" && !facts.CheckDelete(g.Clock.Now()).Stands() {
+	if facts.Node == nil && m.NodeRef == "" || facts.Storm.Many != "" && !facts.CheckDelete(g.Clock.Now()).Stands() {
 		err = g.View.ReloadRepairs(ctx, g.API.Repairs)
 	}
 	g.View.Read(func(f *fleet.Fleet) { watched = facts.WithLimits(f) })

@@ -42,6 +42,8 @@ type stormMember struct {
 type StormFacts struct {
 	// Ongoing describes the storm in its zone or in the whole cluster; it is empty if there is none.
 	Ongoing string
+	// Many is Ongoing or else describes a storm of its own that has ended, and whose members are still enough for one.
+	Many string
 	// Lost is when the instance became a member of that storm; zero if the State does not have that yet.
 	Lost time.Time
 	// Ended is when the last storm that it was a member of ended. Its clocks count from then.
@@ -68,22 +70,25 @@ func InStorm(f *fleet.Fleet, zone string) bool {
 
 // stormsOver also finds a storm that has begun too lately to be in the State.
 func stormsOver(f *fleet.Fleet, zone, instance string) (facts StormFacts) {
+	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
 	for _, s := range Storms(f) {
-		if member, is := s.Members[instance]; is && s.Ended.IsZero() {
-			facts.Lost = when.Earliest(facts.Lost, cmp.Or(member.Lost, s.Began))
-		} else if is {
+		if member, is := s.Members[instance]; is {
 			facts.Ended = when.Latest(facts.Ended, s.Ended)
+			facts.Lost = when.Earliest(facts.Lost, cmp.Or(member.Lost, s.Began))
+			if len(s.Members) >= limits.StormMinNodes {
+				facts.Many = describeStorm(len(s.Members), s.Workers, s.Zone)
+			}
 		}
 		if s.Ended.IsZero() && (s.Zone == "" || s.Zone == zone) && facts.Ongoing == "" {
 			facts.Ongoing = describeStorm(len(s.Members), s.Workers, s.Zone)
 		}
 	}
-	limits, zones := f.Config().Repair, unprovedWorkers.Of(f)
 	for _, where := range []string{"", zone} {
 		if w := zones[where]; facts.Ongoing == "" && isStorm(limits, len(w.Lost), w.Count) {
 			facts.Ongoing = describeStorm(len(w.Lost), w.Count, where)
 		}
 	}
+	facts.Many = cmp.Or(facts.Ongoing, facts.Many)
 	return facts
 }
 

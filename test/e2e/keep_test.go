@@ -13,9 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
@@ -175,12 +175,11 @@ func (r repairRig) testQuorum() {
 func (r repairRig) testLocalData() {
 	ctx, m := r.t.Context(), r.pool(sandbox.Pool{Name: "local"})[0]
 	here := []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.Name}}}
-	r.must(r.Client.Create(ctx, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "local"}, Spec: corev1.PersistentVolumeSpec{
-		Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
-		AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
-		NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: here}}}},
-	}}))
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "local"}}
+	unpinned := client.MergeFrom(volume.DeepCopy())
+	volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: here}}}}
+	r.must(r.AddVolume(ctx, volume.Name))
+	r.must(r.Client.Patch(ctx, volume, unpinned))
 	_, err := r.AddStatefulSet(ctx, sandbox.Workload{Name: "local", Pool: "local", Volume: true, ToleratesLostNode: true})
 	r.must(errors.Join(err, r.AddPDB(ctx, "local")))
 
@@ -199,10 +198,20 @@ func (r repairRig) testProviderLockedOut(cloud *lockedOut) {
 	m, other := machines[0], machines[1]
 	_, err := r.AddStatefulSet(ctx, sandbox.Workload{Name: "locked", Node: m.Name, VM: true, ToleratesLostNode: true})
 	r.must(err)
+	r.must(r.Annotate(ctx, &m, v1alpha1.AnnotationUnreachableDrainTimeout, "never"))
+	r.cutOffAndDelete(m)
+	sandbox.Eventually(r.t, "its replacement", func() error {
+		all, err := r.Machines(ctx, "locked")
+		if len(all) < 3 || slices.ContainsFunc(all, func(m machinev1.Machine) bool { return m.Status.NodeRef == nil }) {
+			return errors.Join(err, errors.New("it has not joined"))
+		}
+		return nil
+	})
+
 	cloud.instances.Store(*other.Spec.ProviderID, true)
 	r.must(r.Touch(ctx, other.Name))
-
-	r.cutOffAndDelete(m)
+	r.oc("wait", "machine/"+other.Name, "--for=condition=InstanceExists=Unknown", "--timeout=3m")
+	r.must(r.Annotate(ctx, &m, v1alpha1.AnnotationUnreachableDrainTimeout, "1s"))
 	r.mentions(r.held(m.Name, decide.ProviderNotCredible), "cannot reach the cloud", other.Name)
 	r.must(r.StartKubelet(m.Name))
 	r.must(r.WaitForNode(ctx, m.Name, corev1.ConditionTrue))

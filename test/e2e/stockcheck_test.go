@@ -21,6 +21,8 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
+const checkedPools = 40
+
 // Each age is far enough from a timeout not to cross it while the test runs.
 var serverStates = []func(*world.Server){
 	func(*world.Server) {},
@@ -49,7 +51,7 @@ func TestTheSimulatedHealthCheckDeletesWhatTheRealOneDoes(t *testing.T) {
 	budgets := []world.Pool{{CheckPercent: 40}, {CheckPercent: 50}, {CheckPercent: 100}, {CheckCount: 1}}
 	var want []string
 	spared := 0
-	for i := range 40 {
+	for i := range checkedPools {
 		pool := budgets[i%len(budgets)]
 		pool.Name = fmt.Sprint("pool-", i)
 		var servers []*world.Server
@@ -138,11 +140,12 @@ func storeServer(t *testing.T, c *sandbox.Cluster, s *world.Server) {
 // runStockCheck runs that controller alone, so that nothing else changes what it judges.
 func runStockCheck(t *testing.T, c *sandbox.Cluster) {
 	t.Helper()
-	// A short-circuited check patches its status in a loop.
+	// A short-circuited check patches its status in a loop, and with one worker would keep the others from their turn.
 	limited := rest.CopyConfig(c.Config)
-	limited.QPS, limited.Burst = 20, 30
+	limited.QPS, limited.Burst = 50, 50
 	m, err := manager.New(limited, manager.Options{
-		Scheme: sandbox.NewScheme(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+		Scheme: sandbox.NewScheme(), Metrics: metricsserver.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: checkedPools},
 	})
 	sandbox.Must(t, err)
 	sandbox.Must(t, machinehealthcheck.Add(m, manager.Options{}))

@@ -12,7 +12,7 @@ type ceiling struct{ unasked, ordered int }
 // ceilings are those of the usual histories, for all the harm of machineguard's arm and for each excuse. What is not
 // listed must not happen. Lower one when you can. To raise one is to decide that machineguard may do more harm.
 var ceilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1986, 2195}, world.RanTwice: {1239, 41}, world.DataLost: {364, 454}, world.MajorityLost: {9, 3}},
+	guardedArm: {world.Destroyed: {1980, 2195}, world.RanTwice: {1239, 41}, world.DataLost: {364, 454}, world.MajorityLost: {9, 3}},
 
 	string(world.LongOutage):       {world.Destroyed: {9, 0}, world.RanTwice: {20, 0}},
 	string(world.SilentDrain):      {world.Destroyed: {85, 7}, world.RanTwice: {27, 1}},
@@ -24,7 +24,7 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 }
 
 // unhealedCeiling keeps harm from being lowered by doing nothing.
-const unhealedCeiling = 3750
+const unhealedCeiling = 3749
 
 func (t *tally) wantUnderCeilings(test *testing.T) {
 	for key, count := range t.harms {
