@@ -127,7 +127,8 @@ func (c *machineDecision) refuseIfInDoubt() Refusal {
 	if why == "" {
 		return Refusal{}
 	}
-	r := Refusal{Rule: RuleInDoubt, Why: why + "; its Node must first be down for " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"}
+	why += "; its Node must first be down for " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"
+	r := Refusal{Rule: RuleInDoubt, Why: why}
 	switch {
 	case c.node == nil:
 		// The Machine's status changed when its Node last did.

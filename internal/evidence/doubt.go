@@ -24,10 +24,10 @@ const (
 )
 
 const (
-	// The signs of life of a Failed Machine's first lastBeats do not count, since the provider may have seen a death that
-	// was still under way. Those that only timestamps show are judged at LifeAfter.
-	LifeAfter = 2 * time.Minute
+	// lastBeats are a Failed Machine's signs of life that do not count: the provider may have seen a death that was still under way.
 	lastBeats = time.Minute
+	// LifeAfter is when those are judged that only timestamps show.
+	LifeAfter = 2 * time.Minute
 	// datedLifeLasts is how long life counts that only the timestamps of others show.
 	datedLifeLasts = time.Hour
 )

@@ -143,7 +143,7 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 		instances[m.Instance()] = e
 	}
 	for instance, e := range instances {
-		e.contradiction = e.contradiction.at(now)
+		e.contradiction = e.at(now)
 		m, n := assess.ObjectsOf(f, instance)
 		if m != nil && m.FailedSince.IsZero() && !m.Deleting() && e.FailedMachine != "" {
 			e = e.afterReset()
@@ -165,7 +165,8 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 }
 
 func mayHaveLeftPods(f *fleet.Fleet, instance string) bool {
-	return len(f.RepairsOf(instance)) > 0 || slices.ContainsFunc(f.RemovedMachines(), func(m *fleet.Machine) bool { return m.Instance() == instance })
+	hadIt := func(m *fleet.Machine) bool { return m.Instance() == instance }
+	return len(f.RepairsOf(instance)) > 0 || slices.ContainsFunc(f.RemovedMachines(), hadIt)
 }
 
 func discreditsAnOrphan(f *fleet.Fleet, e entry) bool {

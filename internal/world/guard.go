@@ -64,7 +64,8 @@ func (w *World) dueAnyway(s *Server) Excuse {
 	switch m := s.Machine; {
 	case m.Linked && s.Node == nil && s.wronglyRemoved:
 		return FalseNodeRemoval
-	case m.Failed == 0, !m.Linked && w.waited(StartupTimeout, m.Updated), s.Node != nil && !s.Node.Ready() && w.waited(CheckTimeout, s.Node.ReadySince):
+	case m.Failed == 0, !m.Linked && w.waited(StartupTimeout, m.Updated),
+		s.Node != nil && !s.Node.Ready() && w.waited(CheckTimeout, s.Node.ReadySince):
 		return TimedOut
 	}
 	return NoExcuse

@@ -70,9 +70,8 @@ func heals(t *testing.T, c *sandbox.Cluster, i incident.Incident) {
 // Every timer has its default.
 func TestNodesReturnFromAPartitionUnharmed(t *testing.T) {
 	t.Parallel()
-	const name = "database"
 	s, ctx := install.NewSite(t, sandbox.Options{}), t.Context()
-	pod := addDatabase(t, s.Cluster, name)
+	pod := addDatabase(t, s.Cluster)
 	cloud := s.Deploy(t, sandbox.OpenStack, "{}")
 	node, err := s.Node(ctx, pod.Spec.NodeName)
 	must(t, err)
@@ -120,9 +119,8 @@ func TestNodesReturnFromAPartitionUnharmed(t *testing.T) {
 // has its default. The times in docs/performance.md are those that this test logs.
 func TestNodesOutliveTheLeaders(t *testing.T) {
 	t.Parallel()
-	const name = "database"
 	s, ctx := install.NewSite(t, sandbox.Options{}), t.Context()
-	pod := addDatabase(t, s.Cluster, name)
+	pod := addDatabase(t, s.Cluster)
 	s.Deploy(t, sandbox.OpenStack, "{}")
 	leader, standby := s.Leader(t)
 

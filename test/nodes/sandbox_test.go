@@ -26,8 +26,11 @@ var (
 	eventually = sandbox.Eventually
 )
 
-// addDatabase starts a pool of two, and in it a pod of the same name that writes to its volume.
-func addDatabase(t *testing.T, c *sandbox.Cluster, name string) *corev1.Pod {
+// name is that of the database's pool, workload and volume.
+const name = "database"
+
+// addDatabase starts a pool of two, and in it a pod that writes to its volume.
+func addDatabase(t *testing.T, c *sandbox.Cluster) *corev1.Pod {
 	t.Helper()
 	_, err := c.AddPool(t.Context(), sandbox.Pool{Name: name, Replicas: 2})
 	must(t, err)
@@ -80,8 +83,7 @@ func staysSilent(t *testing.T, c *sandbox.Cluster, node, volume string) {
 func TestNodesHangSwitchOffAndBoot(t *testing.T) {
 	t.Parallel()
 	c, ctx := sandbox.StartForTest(t, sandbox.Options{RealNodes: true, NodeGrace: sandbox.ShortNodeGrace}), t.Context()
-	const name = "database"
-	node := addDatabase(t, c, name).Spec.NodeName
+	node := addDatabase(t, c).Spec.NodeName
 	routes, err := c.OnNode(node, "ip route")
 	must(t, err)
 	for route := range strings.Lines(routes) {
@@ -118,8 +120,7 @@ func TestNodesShowTwoWriters(t *testing.T) {
 		}
 		must(t, os.RemoveAll(c.Dir))
 	})
-	const name = "database"
-	pod := addDatabase(t, c, name)
+	pod := addDatabase(t, c)
 
 	must(t, c.Partition(pod.Spec.NodeName, true))
 	must(t, c.WaitForNode(ctx, pod.Spec.NodeName, corev1.ConditionUnknown))
@@ -142,7 +143,7 @@ func TestNodesDoNotOutliveAKilledTest(t *testing.T) {
 	const inside = "SANDBOX_TEST_VICTIM"
 	if os.Getenv(inside) != "" {
 		c := sandbox.StartForTest(t, sandbox.Options{RealNodes: true})
-		must(t, c.Hang(addDatabase(t, c, "database").Spec.NodeName, true))
+		must(t, c.Hang(addDatabase(t, c).Spec.NodeName, true))
 		fmt.Println(c.Dir)
 		time.Sleep(time.Hour)
 	}

@@ -140,9 +140,9 @@ func (r *rig) restart() *rig {
 }
 
 // refusal is the delete guard's answer to a health check.
-func (r *rig) refusal(machine string) string {
+func (r *rig) refusal() string {
 	api := cluster.New(r.api, rigNamespace)
-	m, err := api.Machine(r.t.Context(), machine)
+	m, err := api.Machine(r.t.Context(), "m")
 	r.must(err)
 	refusal, err := (&deleteguard.Guard{API: api, View: r.view, Clock: r.clock}).Judge(r.t.Context(), m, true)
 	r.must(err)
@@ -168,10 +168,10 @@ func (r *rig) wantDone(action v1alpha1.RepairAction) {
 	}
 }
 
-func (r *rig) wantHold(machine string, reason decide.Reason) {
+func (r *rig) wantHold(reason decide.Reason) {
 	r.t.Helper()
-	if v := r.Verdicts.Get(fleet.KindMachine, machine); v.State != decide.Held || v.Reason != reason {
-		r.t.Errorf("%s is %s (%s): %s; want the hold %s", machine, v.State, v.Reason, v.Message, reason)
+	if v := r.Verdicts.Get(fleet.KindMachine, "m"); v.State != decide.Held || v.Reason != reason {
+		r.t.Errorf("it is %s (%s): %s; want the hold %s", v.State, v.Reason, v.Message, reason)
 	}
 }
 

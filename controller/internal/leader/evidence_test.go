@@ -147,7 +147,7 @@ func TestADeathHealsWhateverReadySays(t *testing.T) {
 			r.pass(tc.unknownAfter)
 			r.setReady("m", corev1.ConditionUnknown, tc.managerAhead)
 			r.pass(time.Second)
-			if rule := r.refusal("m"); rule != "" {
+			if rule := r.refusal(); rule != "" {
 				t.Errorf("a health check's deletion is refused by %s", rule)
 			}
 			r.pass(10 * time.Minute)
@@ -162,7 +162,7 @@ func TestLifeThatOnlyTimestampsShowHoldsForAnHour(t *testing.T) {
 	r.renew("m")
 	r.setReady("m", corev1.ConditionUnknown, 0)
 	r.pass(59 * time.Minute)
-	r.wantHold("m", decide.Misreported)
+	r.wantHold(decide.Misreported)
 	r.pass(2 * time.Minute)
 	r.wantDone(v1alpha1.ActionDeleteMachine)
 }
@@ -174,7 +174,7 @@ func TestLifeThatWasSeenHoldsForGood(t *testing.T) {
 	r.setReady("m", corev1.ConditionUnknown, 0)
 	r.restart()
 	r.pass(3 * time.Hour)
-	r.wantHold("m", decide.Misreported)
+	r.wantHold(decide.Misreported)
 	r.wantNoAction()
 }
 
@@ -187,8 +187,8 @@ func TestARemovedNodeCorroboratesNothingWhileOthersCalledMissingBeat(t *testing.
 	r.must(r.api.Delete(t.Context(), nodeObject()))
 	for range 5 {
 		r.pass(time.Minute, "b", "c")
-		r.wantHold("m", decide.ProviderNotCredible)
-		if rule := r.refusal("m"); rule != decide.RuleInDoubt {
+		r.wantHold(decide.ProviderNotCredible)
+		if rule := r.refusal(); rule != decide.RuleInDoubt {
 			t.Errorf("a health check's deletion is refused by %q", rule)
 		}
 	}
@@ -252,7 +252,7 @@ func TestOnlyTheCloudsFreshWordThatItIsOffShortensAStorm(t *testing.T) {
 			r := storm(t, nil)
 			leftover(r)
 			r.pass(10 * time.Minute)
-			r.wantHold("m", decide.Storm)
+			r.wantHold(decide.Storm)
 			r.wantNoAction()
 		})
 	}
@@ -278,13 +278,13 @@ func TestEvidenceAboutAHostDoesNotPassToItsNextMachine(t *testing.T) {
 	r := newRig(t, nil, m, n)
 	r.callMissing("m", 0)
 	r.pass(3*time.Minute, "m")
-	r.wantHold("m", decide.Misreported)
+	r.wantHold(decide.Misreported)
 
 	next.UID = "next"
 	r.must(errors.Join(r.api.Delete(t.Context(), m), r.api.Create(t.Context(), next)))
 	r.setReady("m", corev1.ConditionUnknown, 0)
 	r.pass(time.Minute)
-	r.wantHold("m", decide.NotKnownLost)
+	r.wantHold(decide.NotKnownLost)
 }
 
 func TestADeleteThatIsUnderWayIsNoContradiction(t *testing.T) {

@@ -56,9 +56,9 @@ func TestAStateThatCannotBeReadIsReportedAndKeptAndHolds(t *testing.T) {
 			r.must(r.api.Delete(t.Context(), nodeObject()))
 			r.pass(time.Minute)
 			r.wantReady(false)
-			r.wantHold("m", decide.Unreadable)
+			r.wantHold(decide.Unreadable)
 			r.wantNoAction()
-			if stored, rule := r.storedJSON(), r.refusal("m"); stored != corrupt.Data[fleet.StateKey] || rule != decide.RuleInDoubt {
+			if stored, rule := r.storedJSON(), r.refusal(); stored != corrupt.Data[fleet.StateKey] || rule != decide.RuleInDoubt {
 				t.Errorf("the ConfigMap has %q, and a health check's deletion is refused by %q", stored, rule)
 			}
 			fix(r)
@@ -103,7 +103,7 @@ func TestAStateThatCannotBeSavedIsReportedAndHolds(t *testing.T) {
 	r.must(r.api.Delete(t.Context(), nodeObject()))
 	r.pass(time.Minute)
 	r.wantReady(false)
-	r.wantHold("m", decide.ActionFailed)
+	r.wantHold(decide.ActionFailed)
 	r.wantNoAction()
 	r.fail("", nil)
 	r.pass(10 * time.Second)

@@ -223,7 +223,7 @@ func TestProofAndALateLeaseEndTheRefusalForAStaleReady(t *testing.T) {
 	r.callMissing("m", 0)
 	r.pass(time.Minute)
 	r.view.Write(func(f *fleet.Fleet) { f.SetLate(map[string]fleet.LateLease{"m": {Version: "1", Since: rigStart}}) })
-	if rule := r.refusal("m"); rule != "" {
+	if rule := r.refusal(); rule != "" {
 		t.Errorf("refused by %s", rule)
 	}
 }
