@@ -155,10 +155,11 @@ func TestAnotherProjectsCredentialsDeleteNothing(t *testing.T) {
 		sandbox.Must(t, c.WaitForNode(ctx, m.Name, corev1.ConditionTrue))
 	}
 
-	// One Machine fails while its Node is alive. The other fails only because its reboot makes the provider look.
+	// One Machine fails while its Node is alive, so the provider is not believed about the other,
+	// which fails only because its reboot makes the provider look.
 	early, late := machines[0], machines[1]
 	sandbox.Must(t, c.Touch(ctx, early.Name))
-	reboot(late, decide.InstanceUnknown)
+	reboot(late, decide.ProviderNotCredible)
 	sandbox.Eventually(t, "the misreport to be recorded", func() error {
 		m, err := c.Machine(ctx, early.Name)
 		if err == nil && m.Annotations[v1alpha1.AnnotationMisreported] == "" {
