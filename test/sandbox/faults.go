@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // StopKubelet silences a Machine's kubelet. The instance keeps running.
@@ -68,7 +70,8 @@ func (c *Cluster) TerminateInstance(machine string) error {
 		return err
 	}
 	c.background.Go(func() {
-		// However the wait ends, the instance goes.
+		// However the waits end, the instance goes. The provider may look early, and looks again when the Node goes down.
+		_ = c.WaitForNode(c.life, machine, corev1.ConditionUnknown)
 		_ = Until(c.life, "the provider to see the shutdown", func() error {
 			m, err := c.Machine(c.life, machine)
 			if err == nil && m.Annotations[InstanceStateAnnotation] != StateShuttingDown {
