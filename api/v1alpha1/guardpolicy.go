@@ -166,7 +166,7 @@ type Release string
 
 // The choices.
 const (
-	// ReleaseProved releases them once the cloud proves that the instance is gone.
+	// ReleaseProved releases them once the cloud proves that the instance is gone, or confirms a fence.
 	ReleaseProved Release = "Proved"
 	// ReleaseNever leaves them to Kubernetes.
 	ReleaseNever Release = "Never"
@@ -178,11 +178,11 @@ type RepairPolicy struct {
 	Mode RepairMode `json:"mode,omitempty"`
 	// Delay is how long a Machine must have looked lost. Default 10s.
 	Delay Duration `json:"delay,omitempty"`
-	// RebootGrace is how long a Failed Machine gets to come back when only the provider says that it is lost. Default 10m.
+	// RebootGrace is how long a Machine gets to come back after a fence, or when only the provider says that it is lost. Default 10m.
 	RebootGrace Duration `json:"rebootGrace,omitempty"`
 	// +optional
 	Backoff BackoffPolicy `json:"backoff,omitzero"`
-	// MaxInFlight is how many repairs of one MachineSet may await a replacement. Default 3.
+	// MaxInFlight is how many repairs of one MachineSet may await a replacement, and how many fences may be under way. Default 3.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
@@ -201,6 +201,10 @@ type RepairPolicy struct {
 	JoinTimeout Duration `json:"joinTimeout,omitempty"`
 	// Release is Proved (the default) or Never.
 	Release Release `json:"release,omitempty"`
+	// FenceAfter is how long a Node's Lease may stand still before its instance is switched off, its workload released and
+	// the instance switched on again: never (the default), or at least 30s.
+	// +kubebuilder:validation:XValidation:rule="self == 'never' || duration(self) >= duration('30s')",message="must be never, or at least 30s"
+	FenceAfter Timeout `json:"fenceAfter,omitempty"`
 }
 
 // BackoffPolicy sets the waits in a MachineSet whose replacements fail too.

@@ -49,11 +49,11 @@ type PoolRepairPolicy struct {
 	Mode RepairMode `json:"mode,omitempty"`
 	// Delay is how long a Machine must have looked lost.
 	Delay Duration `json:"delay,omitempty"`
-	// RebootGrace is how long a Failed Machine gets to come back when only the provider says that it is lost.
+	// RebootGrace is how long a Machine gets to come back after a fence, or when only the provider says that it is lost.
 	RebootGrace Duration `json:"rebootGrace,omitempty"`
 	// +optional
 	Backoff BackoffPolicy `json:"backoff,omitzero"`
-	// MaxInFlight is how many repairs of one MachineSet may await a replacement.
+	// MaxInFlight is how many repairs of one MachineSet may await a replacement, and how many fences may be under way.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
@@ -66,4 +66,7 @@ type PoolRepairPolicy struct {
 	JoinTimeout Duration `json:"joinTimeout,omitempty"`
 	// Release is Proved or Never.
 	Release Release `json:"release,omitempty"`
+	// FenceAfter is how long a Node's Lease may stand still before it is fenced: never, or at least 30s.
+	// +kubebuilder:validation:XValidation:rule="self == 'never' || duration(self) >= duration('30s')",message="must be never, or at least 30s"
+	FenceAfter Timeout `json:"fenceAfter,omitempty"`
 }

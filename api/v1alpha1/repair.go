@@ -14,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name="Outcome",type=string,JSONPath=`.status.outcome`
 // +kubebuilder:printcolumn:name="Replacement",type=string,JSONPath=`.status.replacement.result`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Fence",type=string,JSONPath=`.status.fence.step`,priority=1
 // +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool.name`,priority=1
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.node.name`,priority=1
 // +kubebuilder:printcolumn:name="Provider-Error",type=string,JSONPath=`.spec.providerError`,priority=1
@@ -39,7 +40,7 @@ type RepairList struct {
 
 // RepairAction is something that machineguard does to an object.
 //
-// +kubebuilder:validation:Enum=DeleteMachine;SkipDrain;DeleteNode;HealthCheckDelete;ReleaseWorkload
+// +kubebuilder:validation:Enum=DeleteMachine;SkipDrain;DeleteNode;HealthCheckDelete;ReleaseWorkload;Fence
 type RepairAction string
 
 // The actions.
@@ -49,8 +50,10 @@ const (
 	ActionDeleteNode    RepairAction = "DeleteNode"
 	// ActionHealthCheckDelete is the stock health check's deletion of a Machine, which machineguard only let through.
 	ActionHealthCheckDelete RepairAction = "HealthCheckDelete"
-	// ActionReleaseWorkload frees the pods and volumes of a Node whose instance is proved gone.
+	// ActionReleaseWorkload frees the pods and volumes of a Node whose instance is proved gone or confirmed off.
 	ActionReleaseWorkload RepairAction = "ReleaseWorkload"
+	// ActionFence switches off the instance of a silent Node, and switches it on again once its workload is released.
+	ActionFence RepairAction = "Fence"
 )
 
 // Reference names an object. The UID tells it from a later one of the same name.
@@ -99,6 +102,11 @@ type RepairSpec struct {
 	// Overrides lists the pods that a skipped drain takes from their PodDisruptionBudgets.
 	// +listType=atomic
 	Overrides []Override `json:"overrides,omitempty"`
+	// Silence is set on a Fence, and on the release that follows it.
+	Silence *Silence `json:"silence,omitempty"`
+	// LocalData names the volumes that existed only on a fenced instance. Their pods may since have been released.
+	// +listType=atomic
+	LocalData []string `json:"localData,omitempty"`
 }
 
 // Override is a pod that goes although its PodDisruptionBudget allows no disruption. Both are named as namespace/name.
@@ -155,4 +163,7 @@ type RepairStatus struct {
 	Replacement *Replacement `json:"replacement,omitempty"`
 	// BackoffCleared is true once a replacement has stayed alive, so that this repair no longer slows the pool.
 	BackoffCleared bool `json:"backoffCleared,omitempty"`
+	// Fence is how far a Fence has got. Its outcome is Pending until the instance is confirmed off.
+	// +optional
+	Fence FenceProgress `json:"fence,omitzero"`
 }

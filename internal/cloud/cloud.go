@@ -1,8 +1,10 @@
-// Package cloud is the read-only view of a cloud that repairs need. Its subpackages implement it.
+// Package cloud is what repairs need of a cloud: to look an instance up, and to switch it off and on. Its subpackages
+// implement it.
 package cloud
 
 import (
 	"context"
+	"errors"
 	"slices"
 )
 
@@ -11,6 +13,23 @@ type Reader interface {
 	// Lookup returns an error whenever the cloud gave no clear answer about this very instance.
 	Lookup(ctx context.Context, ref Ref) (Instance, error)
 }
+
+// Switch turns instances off and on. A call only asks, and a Lookup tells when it has been done.
+// An error that is not ErrRefused leaves open whether the cloud took the request.
+type Switch interface {
+	// SwitchOff cuts the power, as hard as the platform allows.
+	SwitchOff(ctx context.Context, ref Ref) error
+	SwitchOn(ctx context.Context, ref Ref) error
+}
+
+// Cloud is all that a platform implements.
+type Cloud interface {
+	Reader
+	Switch
+}
+
+// ErrRefused marks the error of a request that has certainly not been taken: it was never sent, or the cloud said no.
+var ErrRefused = errors.New("the request was not taken")
 
 // Ref names an instance as its Machine or Node does.
 type Ref struct {
@@ -37,11 +56,32 @@ const (
 	NotFound InstanceState = "not-found"
 )
 
+// Power is what a cloud vouches for. The zero value means that it vouches for nothing, as of a guest that is paused,
+// hibernated, being moved or in ERROR.
+type Power string
+
+// The values.
+const (
+	// PowerOn means that it runs, and that no operation on it is under way.
+	PowerOn Power = "on"
+	// PowerGoingOff means that a stop has been taken and has not completed. It can land at any later time.
+	PowerGoingOff Power = "going off"
+	// PowerOff is proof for the moment: a stop has completed, the guest's memory is gone, and nothing is under way.
+	PowerOff Power = "off"
+	// PowerGoingOn means that a start has been taken and has not completed.
+	PowerGoingOn Power = "going on"
+)
+
 // Instance is a cloud's answer.
 type Instance struct {
 	State InstanceState
 	// Stopped is true of an instance that exists, and is switched off or frozen.
 	Stopped bool
+	Power   Power
+	// Unstoppable says why it cannot be switched off and on again, such as "it is a spot instance"; empty if it can.
+	Unstoppable string
+	// StopErases names the data that a stop would erase, such as "its instance store"; empty if there is none.
+	StopErases string
 	// Ending is true of one that the cloud has begun to delete, and has not finished with. That is no evidence, but proof may be near.
 	Ending bool
 	// Detail is a phrase for people, such as "Nova says the server is SHUTOFF".

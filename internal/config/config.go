@@ -44,6 +44,8 @@ type Repair struct {
 	StormPercent    int
 	OrphanNodeAfter time.Duration
 	JoinTimeout     time.Duration
+	// FenceAfter is 0 for never.
+	FenceAfter time.Duration
 
 	HealthCheckDeletes v1alpha1.HealthCheckDeletes
 	Release            v1alpha1.Release
@@ -70,6 +72,7 @@ func Resolve(spec v1alpha1.GuardPolicySpec) Config {
 			StormPercent:    int(ptr.Deref(r.Storm.Percent, 40)),
 			OrphanNodeAfter: r.OrphanNodeAfter.Or(10 * time.Minute),
 			JoinTimeout:     r.JoinTimeout.Or(30 * time.Minute),
+			FenceAfter:      v1alpha1.Duration(r.FenceAfter).Or(0),
 
 			HealthCheckDeletes: cmp.Or(r.HealthCheckDeletes, v1alpha1.DeletesGuard),
 			Release:            cmp.Or(r.Release, v1alpha1.ReleaseProved),

@@ -82,6 +82,9 @@ func (r Repair) with(in v1alpha1.PoolRepairPolicy) Repair {
 	r.Delay, r.RebootGrace = in.Delay.Or(r.Delay), in.RebootGrace.Or(r.RebootGrace)
 	r.OrphanNodeAfter, r.JoinTimeout = in.OrphanNodeAfter.Or(r.OrphanNodeAfter), in.JoinTimeout.Or(r.JoinTimeout)
 	r.BackoffInitial, r.BackoffMax = in.Backoff.Initial.Or(r.BackoffInitial), in.Backoff.Max.Or(r.BackoffMax)
+	if in.FenceAfter != "" {
+		r.FenceAfter = v1alpha1.Duration(in.FenceAfter).Or(0)
+	}
 	if in.MaxInFlight != nil {
 		r.MaxInFlight = int(*in.MaxInFlight)
 	}
