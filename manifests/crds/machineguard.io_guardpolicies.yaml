@@ -191,6 +191,15 @@ spec:
                           maxLength: 24
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
+                        fenceAfter:
+                          description: 'FenceAfter is how long a Node''s Lease may
+                            stand still before it is fenced: never, or at least 30s.'
+                          maxLength: 24
+                          pattern: ^(never|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be never, or at least 30s
+                            rule: self == 'never' || duration(self) >= duration('30s')
                         healthCheckDeletes:
                           description: HealthCheckDeletes is Guard, Refuse or Allow.
                             It refuses also when this entry's own mode is Observe.
@@ -210,7 +219,8 @@ spec:
                             rule: duration(self) > duration('0s')
                         maxInFlight:
                           description: MaxInFlight is how many repairs of one MachineSet
-                            may await a replacement.
+                            may await a replacement, and how many fences may be under
+                            way.
                           format: int32
                           maximum: 1000000
                           minimum: 1
@@ -229,8 +239,9 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
                         rebootGrace:
-                          description: RebootGrace is how long a Failed Machine gets
-                            to come back when only the provider says that it is lost.
+                          description: RebootGrace is how long a Machine gets to come
+                            back after a fence, or when only the provider says that
+                            it is lost.
                           maxLength: 24
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
@@ -329,6 +340,16 @@ spec:
                     maxLength: 24
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
+                  fenceAfter:
+                    description: |-
+                      FenceAfter is how long a Node's Lease may stand still before its instance is switched off, its workload released and
+                      the instance switched on again: never (the default), or at least 30s.
+                    maxLength: 24
+                    pattern: ^(never|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be never, or at least 30s
+                      rule: self == 'never' || duration(self) >= duration('30s')
                   healthCheckDeletes:
                     description: HealthCheckDeletes is Guard (the default), Refuse
                       or Allow.
@@ -349,7 +370,8 @@ spec:
                       rule: duration(self) > duration('0s')
                   maxInFlight:
                     description: MaxInFlight is how many repairs of one MachineSet
-                      may await a replacement. Default 3.
+                      may await a replacement, and how many fences may be under way.
+                      Default 3.
                     format: int32
                     maximum: 1000000
                     minimum: 1
@@ -375,9 +397,9 @@ spec:
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
                   rebootGrace:
-                    description: RebootGrace is how long a Failed Machine gets to
-                      come back when only the provider says that it is lost. Default
-                      10m.
+                    description: RebootGrace is how long a Machine gets to come back
+                      after a fence, or when only the provider says that it is lost.
+                      Default 10m.
                     maxLength: 24
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string

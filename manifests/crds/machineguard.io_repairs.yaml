@@ -33,6 +33,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.fence.step
+      name: Fence
+      priority: 1
+      type: string
     - jsonPath: .spec.pool.name
       name: Pool
       priority: 1
@@ -80,6 +84,7 @@ spec:
                 - DeleteNode
                 - HealthCheckDelete
                 - ReleaseWorkload
+                - Fence
                 type: string
               approval:
                 description: Approval is the reason that a person gave, if the action
@@ -102,6 +107,13 @@ spec:
                 description: InstanceMissing is true if the provider said, without
                   misreporting, that the instance was missing.
                 type: boolean
+              localData:
+                description: LocalData names the volumes that existed only on a fenced
+                  instance. Their pods may since have been released.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               machine:
                 description: Reference names an object. The UID tells it from a later
                   one of the same name.
@@ -179,6 +191,18 @@ spec:
               reason:
                 description: Reason is a stable word for the cause.
                 type: string
+              silence:
+                description: Silence is set on a Fence, and on the release that follows
+                  it.
+                properties:
+                  bootID:
+                    description: BootID is that of the guest that fell silent.
+                    type: string
+                  lastRenewal:
+                    description: LastRenewal is the renewTime at which the Node's
+                      Lease stood still.
+                    type: string
+                type: object
               templateHash:
                 description: TemplateHash identifies the pool's template. A change
                   resets the backoff.
@@ -211,6 +235,41 @@ spec:
                 format: date-time
                 pattern: \.[0-9]{6}(Z|[+-][0-9:]+)$
                 type: string
+              fence:
+                description: Fence is how far a Fence has got. Its outcome is Pending
+                  until the instance is confirmed off.
+                properties:
+                  requested:
+                    format: date-time
+                    type: string
+                  requests:
+                    description: Requests counts the requests to the cloud at this
+                      step, and Requested is when the last was made.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  since:
+                    description: Since is when it reached that step.
+                    format: date-time
+                    type: string
+                  step:
+                    description: FenceStep is where a Fence stands. It has none until
+                      the cloud is known to have taken the stop.
+                    enum:
+                    - SwitchingOff
+                    - "Off"
+                    - SwitchingOn
+                    - Booting
+                    - Back
+                    - Ended
+                    type: string
+                  switchedOnAt:
+                    description: SwitchedOnAt is when it was first to be on again.
+                      repair.rebootGrace counts from then.
+                    format: date-time
+                    type: string
+                type: object
               message:
                 description: Message explains an outcome that is not plain.
                 type: string

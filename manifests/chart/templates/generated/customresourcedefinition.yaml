@@ -196,6 +196,15 @@ spec:
                           maxLength: 24
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
+                        fenceAfter:
+                          description: 'FenceAfter is how long a Node''s Lease may
+                            stand still before it is fenced: never, or at least 30s.'
+                          maxLength: 24
+                          pattern: ^(never|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be never, or at least 30s
+                            rule: self == 'never' || duration(self) >= duration('30s')
                         healthCheckDeletes:
                           description: HealthCheckDeletes is Guard, Refuse or Allow.
                             It refuses also when this entry's own mode is Observe.
@@ -215,7 +224,8 @@ spec:
                             rule: duration(self) > duration('0s')
                         maxInFlight:
                           description: MaxInFlight is how many repairs of one MachineSet
-                            may await a replacement.
+                            may await a replacement, and how many fences may be under
+                            way.
                           format: int32
                           maximum: 1000000
                           minimum: 1
@@ -234,8 +244,9 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
                         rebootGrace:
-                          description: RebootGrace is how long a Failed Machine gets
-                            to come back when only the provider says that it is lost.
+                          description: RebootGrace is how long a Machine gets to come
+                            back after a fence, or when only the provider says that
+                            it is lost.
                           maxLength: 24
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
@@ -334,6 +345,16 @@ spec:
                     maxLength: 24
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
+                  fenceAfter:
+                    description: |-
+                      FenceAfter is how long a Node's Lease may stand still before its instance is switched off, its workload released and
+                      the instance switched on again: never (the default), or at least 30s.
+                    maxLength: 24
+                    pattern: ^(never|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be never, or at least 30s
+                      rule: self == 'never' || duration(self) >= duration('30s')
                   healthCheckDeletes:
                     description: HealthCheckDeletes is Guard (the default), Refuse
                       or Allow.
@@ -354,7 +375,8 @@ spec:
                       rule: duration(self) > duration('0s')
                   maxInFlight:
                     description: MaxInFlight is how many repairs of one MachineSet
-                      may await a replacement. Default 3.
+                      may await a replacement, and how many fences may be under way.
+                      Default 3.
                     format: int32
                     maximum: 1000000
                     minimum: 1
@@ -380,9 +402,9 @@ spec:
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
                   rebootGrace:
-                    description: RebootGrace is how long a Failed Machine gets to
-                      come back when only the provider says that it is lost. Default
-                      10m.
+                    description: RebootGrace is how long a Machine gets to come back
+                      after a fence, or when only the provider says that it is lost.
+                      Default 10m.
                     maxLength: 24
                     pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -950,6 +972,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.fence.step
+      name: Fence
+      priority: 1
+      type: string
     - jsonPath: .spec.pool.name
       name: Pool
       priority: 1
@@ -997,6 +1023,7 @@ spec:
                 - DeleteNode
                 - HealthCheckDelete
                 - ReleaseWorkload
+                - Fence
                 type: string
               approval:
                 description: Approval is the reason that a person gave, if the action
@@ -1019,6 +1046,13 @@ spec:
                 description: InstanceMissing is true if the provider said, without
                   misreporting, that the instance was missing.
                 type: boolean
+              localData:
+                description: LocalData names the volumes that existed only on a fenced
+                  instance. Their pods may since have been released.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               machine:
                 description: Reference names an object. The UID tells it from a later
                   one of the same name.
@@ -1096,6 +1130,18 @@ spec:
               reason:
                 description: Reason is a stable word for the cause.
                 type: string
+              silence:
+                description: Silence is set on a Fence, and on the release that follows
+                  it.
+                properties:
+                  bootID:
+                    description: BootID is that of the guest that fell silent.
+                    type: string
+                  lastRenewal:
+                    description: LastRenewal is the renewTime at which the Node's
+                      Lease stood still.
+                    type: string
+                type: object
               templateHash:
                 description: TemplateHash identifies the pool's template. A change
                   resets the backoff.
@@ -1128,6 +1174,41 @@ spec:
                 format: date-time
                 pattern: \.[0-9]{6}(Z|[+-][0-9:]+)$
                 type: string
+              fence:
+                description: Fence is how far a Fence has got. Its outcome is Pending
+                  until the instance is confirmed off.
+                properties:
+                  requested:
+                    format: date-time
+                    type: string
+                  requests:
+                    description: Requests counts the requests to the cloud at this
+                      step, and Requested is when the last was made.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  since:
+                    description: Since is when it reached that step.
+                    format: date-time
+                    type: string
+                  step:
+                    description: FenceStep is where a Fence stands. It has none until
+                      the cloud is known to have taken the stop.
+                    enum:
+                    - SwitchingOff
+                    - "Off"
+                    - SwitchingOn
+                    - Booting
+                    - Back
+                    - Ended
+                    type: string
+                  switchedOnAt:
+                    description: SwitchedOnAt is when it was first to be on again.
+                      repair.rebootGrace counts from then.
+                    format: date-time
+                    type: string
+                type: object
               message:
                 description: Message explains an outcome that is not plain.
                 type: string
