@@ -27,6 +27,24 @@ func (c *Cluster) StartKubelet(machine string) error {
 	return c.changeHost(machine, func(h *host) { h.kubelet.stopped = false })
 }
 
+// Hang freezes a Machine's guest, or lets it go on. It keeps its volumes, its network is silent, and the cloud still
+// calls it running. Switching it off also ends the hang.
+func (c *Cluster) Hang(machine string, on bool) error {
+	if c.opts.RealNodes {
+		return c.withRealNode(machine, func(n *realNode) error { return n.hang(on) })
+	}
+	return c.changeHost(machine, func(h *host) { h.kubelet.hung = on })
+}
+
+// Partition drops every packet to and from a Machine's Node, or ends that. Its pods keep running, and keep their
+// volumes. It outlasts a boot.
+func (c *Cluster) Partition(machine string, on bool) error {
+	if c.opts.RealNodes {
+		return c.withRealNode(machine, func(n *realNode) error { return n.drop("partitioned", n.link(), on) })
+	}
+	return c.changeHost(machine, func(h *host) { h.partitioned = on })
+}
+
 // SetKubeletReady makes a simulated kubelet report Ready=True or Ready=False. It renews its Lease either way.
 func (c *Cluster) SetKubeletReady(machine string, ready bool) error {
 	if c.opts.RealNodes {

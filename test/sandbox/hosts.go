@@ -42,13 +42,15 @@ type host struct {
 	// real is nil for a simulated Node, which has kubelet instead.
 	real *realNode
 
-	// stepping keeps an older answer of the cloud from being applied after a newer one.
-	stepping sync.Mutex
+	// following keeps an older answer of the cloud from being applied after a newer one.
+	following sync.Mutex
 
 	mu      sync.Mutex
 	kubelet kubelet
 	powered bool
-	gone    bool
+	// partitioned is for a simulated Node. A real one's router drops its packets.
+	partitioned bool
+	gone        bool
 	// missedAt is when the cloud controller manager first looks after the instance has gone.
 	missedAt time.Time
 }
@@ -102,9 +104,22 @@ func (hs *hosts) find(name string) (*host, error) {
 	return nil, fmt.Errorf("no instance was made for a Machine named %q", name)
 }
 
-func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
-	h.stepping.Lock()
-	defer h.stepping.Unlock()
+// ofInstance returns nil if there is no such host.
+func (hs *hosts) ofInstance(providerID string) *host {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	for _, h := range hs.byName {
+		if h.instance.ProviderID == providerID {
+			return h
+		}
+	}
+	return nil
+}
+
+// followCloud boots or ends the guest, if the cloud's state of its instance calls for that.
+func (hs *hosts) followCloud(ctx context.Context, h *host) error {
+	h.following.Lock()
+	defer h.following.Unlock()
 	// A cloud that does not answer changes nothing on the host, and must not hold up its heartbeat.
 	brief, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
@@ -112,6 +127,7 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	wasPowered := h.powered
 	switch {
 	case err == nil:
 		h.powered, h.gone = instance.poweredOn(), false
@@ -120,10 +136,20 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 		h.powered, h.gone, h.missedAt = false, true, time.Now().Add(rand.N(cloudLookPeriod)-hostStep)
 	}
 	if h.real != nil {
-		if err := h.real.setPower(h.powered); err != nil {
-			return false, err
-		}
+		return h.real.setPower(h.powered)
 	}
+	if h.powered && !wasPowered {
+		h.kubelet.boot()
+	}
+	return nil
+}
+
+func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
+	if err := hs.followCloud(ctx, h); err != nil {
+		return false, err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.gone {
 		return hs.cleanUp(ctx, h)
 	}
@@ -131,13 +157,15 @@ func (hs *hosts) step(ctx context.Context, h *host) (done bool, err error) {
 		return false, h.real.addRoles(ctx, hs.client)
 	}
 	if !h.alive() {
-		h.kubelet.registered = false
 		return false, nil
 	}
 	return false, h.heartbeat(ctx, hs.client)
 }
 
-func (h *host) alive() bool { return h.powered && !h.kubelet.stopped }
+// alive says whether the API server hears from a simulated kubelet.
+func (h *host) alive() bool {
+	return h.powered && !h.partitioned && !h.kubelet.stopped && !h.kubelet.hung
+}
 
 // cleanUp does what the cloud controller manager does: it deletes a Node that is not Ready and has no instance.
 func (hs *hosts) cleanUp(ctx context.Context, h *host) (done bool, err error) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -24,11 +25,25 @@ const (
 // kubelet is the state of a simulated kubelet.
 type kubelet struct {
 	stopped  bool
+	hung     bool
 	notReady bool
+	bootID   string
 	// registered lasts until a restart: like the real one, a running kubelet does not bring back a deleted Node.
 	registered bool
 	renewed    time.Time
 	mounts     map[types.UID]mount
+	// knowsItsPods is false from a boot until the API server has said which pods are still bound to the Node. Until then
+	// none runs, and nothing is mounted.
+	knowsItsPods bool
+}
+
+// boot starts a new guest. A fault that was set before the first boot is meant for that guest, so it stays.
+func (k *kubelet) boot() {
+	if k.bootID != "" {
+		k.stopped, k.hung = false, false
+	}
+	k.bootID = string(uuid.NewUUID())
+	k.registered, k.knowsItsPods = false, false
 }
 
 // heartbeat registers the Node, keeps its Lease fresh and corrects its status.
@@ -50,13 +65,18 @@ func (h *host) heartbeat(ctx context.Context, c client.Client) error {
 		h.kubelet.renewed = time.Now()
 	}
 	inUse, err := h.volumesInUse(ctx, c)
-	if err != nil || NodeReady(&node) == h.ready() && slices.Equal(node.Status.VolumesInUse, inUse) {
+	if err != nil {
 		return err
+	}
+	h.kubelet.knowsItsPods = true
+	if NodeReady(&node) == h.ready() && slices.Equal(node.Status.VolumesInUse, inUse) && node.Status.NodeInfo.BootID == h.kubelet.bootID {
+		return nil
 	}
 	if NodeReady(&node) != h.ready() {
 		node.Status.Conditions = h.conditions()
 	}
 	node.Status.VolumesInUse = inUse
+	node.Status.NodeInfo.BootID = h.kubelet.bootID
 	return c.Status().Update(ctx, &node)
 }
 
@@ -99,7 +119,7 @@ func (h *host) node() *corev1.Node {
 			Capacity:    capacity,
 			Allocatable: capacity,
 			Conditions:  h.conditions(),
-			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated"},
+			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated", BootID: h.kubelet.bootID},
 		},
 	}
 	role := rolePrefix + cmp.Or(h.role, Worker)
@@ -172,7 +192,7 @@ func (r podRunner) liveHost(node string) *host {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.alive() {
+	if !h.alive() || !h.kubelet.knowsItsPods {
 		return nil
 	}
 	return h

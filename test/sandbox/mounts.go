@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,19 +77,19 @@ func (h *host) volumesInUse(ctx context.Context, c client.Client) (inUse []corev
 }
 
 func (hs *hosts) hasMounted(providerID, volume string) bool {
-	hs.mu.Lock()
-	all := slices.Collect(maps.Values(hs.byName))
-	hs.mu.Unlock()
-	i := slices.IndexFunc(all, func(h *host) bool { return h.instance.ProviderID == providerID })
-	if i < 0 {
+	h := hs.ofInstance(providerID)
+	if h == nil {
 		return false
 	}
-	all[i].mu.Lock()
-	defer all[i].mu.Unlock()
-	if all[i].real != nil {
-		return all[i].real.hasMounted(volume)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.real != nil {
+		return h.real.hasMounted(volume)
 	}
-	for _, m := range all[i].kubelet.mounts {
+	if !h.kubelet.knowsItsPods {
+		return false
+	}
+	for _, m := range h.kubelet.mounts {
 		if m.done && slices.Contains(m.volumes, volume) {
 			return true
 		}

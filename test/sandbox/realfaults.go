@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,47 +9,6 @@ import (
 )
 
 var errSimulatedNodes = errors.New("this needs Options.RealNodes")
-
-// Hang freezes every process of a Machine's real Node and silences its network, or lets it go on. The cloud still
-// calls it running. Switching it off also ends the hang.
-func (c *Cluster) Hang(machine string, on bool) error {
-	return c.withRealNode(machine, func(n *realNode) error { return n.hang(on) })
-}
-
-// Partition drops every packet to and from a Machine's real Node, or ends that. Its pods keep running, and keep their
-// volumes. It outlasts a boot.
-func (c *Cluster) Partition(machine string, on bool) error {
-	return c.withRealNode(machine, func(n *realNode) error { return n.drop("partitioned", n.link(), on) })
-}
-
-// SwitchOff cuts the power of a Machine's instance, of either kind of Node, and returns once it is off. The simulated
-// cloud calls it stopped.
-func (c *Cluster) SwitchOff(ctx context.Context, machine string) error {
-	return c.switchPower(ctx, machine, StateShutoff, StateStopped)
-}
-
-// Boot switches it on again, with the files that it had. It does not wait for the Node to be Ready.
-func (c *Cluster) Boot(ctx context.Context, machine string) error {
-	return c.switchPower(ctx, machine, StateActive, StateRunning)
-}
-
-func (c *Cluster) switchPower(ctx context.Context, machine, state, stateOnAWS string) error {
-	h, err := c.hosts.find(machine)
-	if err != nil {
-		return err
-	}
-	if c.Sim == nil {
-		return errors.New("only the simulated cloud has a power switch")
-	}
-	if h.spec.Platform == AWS {
-		state = stateOnAWS
-	}
-	if err := c.Sim.SetState(h.instance.ProviderID, state); err != nil {
-		return err
-	}
-	_, err = c.hosts.step(ctx, h)
-	return err
-}
 
 // SilenceAPIConnections drops the packets of the connections that a pod has to the API server, as when the server at
 // their other end loses power. New connections work.

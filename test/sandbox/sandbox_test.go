@@ -32,6 +32,8 @@ func TestStockBehaviour(t *testing.T) {
 		"drained":      testOrdinaryDeletion,
 		"disk-moved":   testDiskFollowsItsPod,
 		"disk-held":    testDiskStaysWithASilentGuest,
+		"late-stop":    testALateStopEndsAHang,
+		"cut-off-boot": testAPartitionOutlastsABoot,
 	}
 	// Not t.Parallel, which would let only as many wait at once as there are cores.
 	var wg sync.WaitGroup

@@ -21,6 +21,7 @@ type SimCloud struct {
 	byID       map[string]*Record
 	noCapacity map[string]bool
 	invalid    map[string]bool
+	switchTime time.Duration
 }
 
 // Record is the truth about an instance, kept after its deletion.
@@ -31,10 +32,15 @@ type Record struct {
 	Created time.Time
 	// Deleted is zero while the instance exists.
 	Deleted time.Time
+	// Operations are its stops and starts, oldest first. State is the guest's, so it does not show one that is under way.
+	Operations            []Operation
+	HypervisorUnreachable bool
+	// Spot and InstanceStore matter only on AWS.
+	Spot, InstanceStore bool
 }
 
 func newSimCloud() *SimCloud {
-	return &SimCloud{byID: map[string]*Record{}, noCapacity: map[string]bool{}, invalid: map[string]bool{}}
+	return &SimCloud{byID: map[string]*Record{}, noCapacity: map[string]bool{}, invalid: map[string]bool{}, switchTime: DefaultSwitchTime}
 }
 
 // SetCapacity says whether a pool's new instances find a host. Without one, an OpenStack server is made in ERROR and

@@ -1,10 +1,9 @@
 // Package cloudapi puts a simulated Keystone and Nova, or EC2, in front of the sandbox's simulated cloud, so that
-// machineguard can be given cloud credentials. It knows only the read calls that machineguard makes.
+// machineguard can be given cloud credentials. It knows only the calls that machineguard makes.
 package cloudapi
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -25,8 +24,8 @@ type API struct {
 	// Credentials is the folder that they name. Its files are the keys of the cloud's Secret.
 	Credentials string
 
-	cloud *sandbox.SimCloud
-	mux   *http.ServeMux
+	cluster *sandbox.Cluster
+	mux     *http.ServeMux
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -34,9 +33,12 @@ type API struct {
 	calls      int
 	failed     int
 	unexpected []string
-	// lies and lookups are by the cloud's own id.
-	lies    map[string]Lie
-	lookups map[string]int
+	// The maps are by the cloud's own id.
+	lies         map[string]Lie
+	lookups      map[string]int
+	refusals     map[string]Refusal
+	interceptors map[string]Interceptor
+	switches     map[string]Switches
 }
 
 // Lie is a wrong answer about an instance.
@@ -52,8 +54,12 @@ const (
 
 // Serve starts a platform's endpoint, which stops with the cluster. The seed decides which calls fail.
 func Serve(c *sandbox.Cluster, platform sandbox.Platform, seed uint64) (*API, error) {
-	a := &API{cloud: c.Sim, mux: http.NewServeMux(), random: rand.New(rand.NewPCG(seed, 0)), lies: map[string]Lie{}, lookups: map[string]int{}}
-	a.mux.HandleFunc("/", a.refuse)
+	a := &API{
+		cluster: c, mux: http.NewServeMux(), random: rand.New(rand.NewPCG(seed, 0)),
+		lies: map[string]Lie{}, lookups: map[string]int{},
+		refusals: map[string]Refusal{}, interceptors: map[string]Interceptor{}, switches: map[string]Switches{},
+	}
+	a.mux.HandleFunc("/", a.unknownCall)
 	url, err := c.ServeTLS(http.HandlerFunc(a.serve))
 	if err != nil {
 		return nil, err
@@ -96,7 +102,7 @@ func (a *API) Lookups(providerID string) int {
 
 // find returns what the endpoint says of an instance.
 func (a *API) find(id string) (sandbox.Record, bool) {
-	record, found := a.cloud.Find(id)
+	record, found := a.cluster.Sim.Find(id)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.lookups[id]++
@@ -116,7 +122,7 @@ func (a *API) Calls() (all, failed int) {
 	return a.calls, a.failed
 }
 
-// Unexpected lists the requests that were neither a login nor a known read.
+// Unexpected lists the requests that were neither a login nor a known read. Stops and starts are among them.
 func (a *API) Unexpected() []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -143,15 +149,9 @@ func (a *API) drawFailure() int {
 	return failures[a.random.IntN(len(failures))]
 }
 
-func (a *API) refuse(w http.ResponseWriter, r *http.Request) {
+func (a *API) unknownCall(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unexpected = append(a.unexpected, strings.TrimSpace(r.Method+" "+r.URL.Path+" "+r.FormValue("Action")))
 	w.WriteHeader(http.StatusNotImplemented)
-}
-
-func reply(w http.ResponseWriter, status int, contentType, format string, args ...any) {
-	w.Header().Set("Content-Type", contentType)
-	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, format, args...)
 }
