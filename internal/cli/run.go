@@ -135,9 +135,9 @@ func runWithTrail(ctx context.Context, mgr manager.Manager, trail *audit.Trail) 
 	return errors.Join(err, <-flushed)
 }
 
-func (f *runFlags) cloudReader() (cloud.Reader, error) {
-	readers := map[string]func(string) cloud.Reader{"openstack": openstack.New, "aws": aws.New}
-	newReader, known := readers[f.cloud]
+func (f *runFlags) cloudReader() (cloud.Cloud, error) {
+	clouds := map[string]func(string) cloud.Cloud{"openstack": openstack.New, "aws": aws.New}
+	newCloud, known := clouds[f.cloud]
 	switch {
 	case f.cloud == "none" && f.cloudCredentials != "":
 		return nil, errors.New("--cloud-credentials needs --cloud=openstack or --cloud=aws")
@@ -148,7 +148,7 @@ func (f *runFlags) cloudReader() (cloud.Reader, error) {
 	case f.cloudCredentials == "":
 		return nil, fmt.Errorf("--cloud=%s needs --cloud-credentials", f.cloud)
 	}
-	return newReader(f.cloudCredentials), nil
+	return newCloud(f.cloudCredentials), nil
 }
 
 // startEvents uses the core Event API. The newer one drops an Event that differs from the last only in its text.

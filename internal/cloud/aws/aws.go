@@ -1,4 +1,4 @@
-// Package aws reads instances from EC2.
+// Package aws looks up instances in EC2, and switches them off and on.
 package aws
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -28,8 +29,8 @@ var (
 	regionPrefix = regexp.MustCompile(`^[a-z]{2,4}(?:-[a-z]+)+-\d+`)
 )
 
-// New returns a Reader for the credentials in a folder, which is first read by Lookup.
-func New(credentialsDir string) cloud.Reader {
+// New returns a Cloud for the credentials in a folder, which is first read by a call.
+func New(credentialsDir string) cloud.Cloud {
 	bundles := []string{fileCABundle}
 	extra := os.Getenv("AWS_CA_BUNDLE")
 	if extra != "" {
@@ -39,7 +40,7 @@ func New(credentialsDir string) cloud.Reader {
 		bundles = append(bundles, extra)
 	}
 	names := append([]string{fileCredentials, fileKeyID, fileSecretKey, fileToken}, bundles...)
-	return connect.NewReader(credentialsDir, names, func(secret connect.Secret) (cloud.Reader, error) {
+	return connect.New(credentialsDir, names, func(secret connect.Secret) (cloud.Cloud, error) {
 		if _, found := secret[extra]; extra != "" && !found {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE names %s, which does not exist", extra)
 		}
@@ -51,11 +52,11 @@ func New(credentialsDir string) cloud.Reader {
 		if err != nil {
 			return nil, err
 		}
-		return &reader{profile: p, http: connect.HTTPClient(config), regions: map[string]*region{}}, nil
+		return &account{profile: p, http: connect.HTTPClient(config), regions: map[string]*region{}}, nil
 	})
 }
 
-type reader struct {
+type account struct {
 	profile profile
 	http    *http.Client
 
@@ -66,61 +67,79 @@ type reader struct {
 type region struct {
 	ec2         *ec2.Client
 	credentials *sdk.CredentialsCache
+	stores      instanceStores
 }
 
-func (r *reader) Lookup(ctx context.Context, ref cloud.Ref) (cloud.Instance, error) {
+func (a *account) locate(ref cloud.Ref) (in *region, id string, err error) {
 	parts := providerID.FindStringSubmatch(ref.ProviderID)
 	if parts == nil {
-		return cloud.Instance{}, fmt.Errorf("providerID %s is not like aws:///<zone>/<instance id>", text.Quote(ref.ProviderID))
+		return nil, "", fmt.Errorf("providerID %s is not like aws:///<zone>/<instance id>", text.Quote(ref.ProviderID))
 	}
-	id := parts[2]
-	for _, place := range []string{parts[1], ref.Region, r.profile.region} {
+	id = parts[2]
+	for _, place := range []string{parts[1], ref.Region, a.profile.region} {
 		if name := regionPrefix.FindString(place); name != "" {
-			return r.lookupIn(ctx, r.region(name), id)
+			return a.region(name), id, nil
 		}
 	}
-	return cloud.Instance{}, fmt.Errorf("neither the providerID nor the Machine names the region of %s: set AWS_REGION", id)
+	return nil, "", fmt.Errorf("neither the providerID nor the Machine names the region of %s: set AWS_REGION", id)
 }
 
-// lookupIn assumes the role again, once, if EC2 refuses the session.
-func (r *reader) lookupIn(ctx context.Context, in *region, id string) (cloud.Instance, error) {
-	for again := r.profile.roleARN != ""; ; again = false {
+func (a *account) Lookup(ctx context.Context, ref cloud.Ref) (cloud.Instance, error) {
+	in, id, err := a.locate(ref)
+	if err != nil {
+		return cloud.Instance{}, err
+	}
+	var instance cloud.Instance
+	loginErr, err := a.ask(ctx, in, func() (err error) {
+		instance, err = describeInstance(ctx, in, id)
+		return err
+	})
+	switch {
+	case loginErr != nil:
+		return cloud.Instance{}, loginErr
+	case err != nil:
+		return cloud.Instance{}, describe("EC2", err)
+	}
+	return instance, nil
+}
+
+// ask assumes the role again, once, if EC2 refuses the session. After a loginErr, EC2 has taken no request.
+func (a *account) ask(ctx context.Context, in *region, call func() error) (loginErr, callErr error) {
+	for again := a.profile.roleARN != ""; ; again = false {
 		if _, err := in.credentials.Retrieve(ctx); err != nil {
-			return cloud.Instance{}, describe("STS", err)
+			return describe("STS", err), nil
 		}
-		instance, err := describeInstance(ctx, in.ec2, id)
-		if err == nil {
-			return instance, nil
-		}
+		err := call()
 		if !again || !sessionRefused(err) {
-			return cloud.Instance{}, describe("EC2", err)
+			return nil, err
 		}
 		in.credentials.Invalidate()
 	}
 }
 
-// region makes clients that never retry: throttling is handled for all lookups at once, and the rest by the next lookup.
-func (r *reader) region(name string) *region {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.regions[name]; known != nil {
+// region makes clients that never retry: throttling is handled for all calls at once, and the rest by the caller.
+func (a *account) region(name string) *region {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if known := a.regions[name]; known != nil {
 		return known
 	}
-	p := r.profile
+	p := a.profile
 	var source sdk.CredentialsProvider = credentials.NewStaticCredentialsProvider(p.keyID, p.secretKey, p.sessionToken)
 	if p.roleARN != "" {
-		client := sts.New(sts.Options{Region: name, BaseEndpoint: optional(p.stsURL), HTTPClient: r.http, Retryer: sdk.NopRetryer{}})
+		client := sts.New(sts.Options{Region: name, BaseEndpoint: optional(p.stsURL), HTTPClient: a.http, Retryer: sdk.NopRetryer{}})
 		source = stscreds.NewWebIdentityRoleProvider(client, p.roleARN, stscreds.IdentityTokenFile(p.tokenFile),
 			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = p.sessionName })
 	}
 	cache := sdk.NewCredentialsCache(source, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
-	r.regions[name] = &region{
+	a.regions[name] = &region{
 		credentials: cache,
+		stores:      instanceStores{has: map[types.InstanceType]bool{}},
 		ec2: ec2.New(ec2.Options{
-			Region: name, BaseEndpoint: optional(p.ec2URL), HTTPClient: r.http, Retryer: sdk.NopRetryer{}, Credentials: cache,
+			Region: name, BaseEndpoint: optional(p.ec2URL), HTTPClient: a.http, Retryer: sdk.NopRetryer{}, Credentials: cache,
 		}),
 	}
-	return r.regions[name]
+	return a.regions[name]
 }
 
 func optional(s string) *string {

@@ -22,8 +22,8 @@ import (
 // notFound proves nothing: it is also the answer for a new instance, another account's and another region's.
 var notFound = cloud.Instance{State: cloud.NotFound, Detail: "EC2 knows no such instance in this account and region"}
 
-func describeInstance(ctx context.Context, client *ec2.Client, id string) (cloud.Instance, error) {
-	reply, err := client.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
+func describeInstance(ctx context.Context, in *region, id string) (cloud.Instance, error) {
+	reply, err := in.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
 	switch {
 	case errorCode(err) == "InvalidInstanceID.NotFound":
 		return notFound, nil
@@ -37,19 +37,49 @@ func describeInstance(ctx context.Context, client *ec2.Client, id string) (cloud
 			if sdk.ToString(instance.InstanceId) != id || instance.State == nil || instance.State.Name == "" {
 				continue
 			}
-			state := text.Plain(text.Clip(string(instance.State.Name), 32))
-			found := cloud.Instance{State: cloud.Exists, Stopped: cloud.IsStopped(state), Detail: "EC2 says the instance is " + state}
-			found.Ending = instance.State.Name == types.InstanceStateNameShuttingDown
-			if instance.State.Name == types.InstanceStateNameTerminated {
-				found.State = cloud.Deleted
-				if instance.StateReason != nil {
-					found.Fault = text.Clip(sdk.ToString(instance.StateReason.Message), 1024)
-				}
-			}
-			return found, nil
+			return interpret(ctx, in, instance), nil
 		}
 	}
 	return cloud.Instance{}, errors.New("its reply is not about this instance")
+}
+
+func interpret(ctx context.Context, in *region, instance types.Instance) cloud.Instance {
+	state := text.Plain(text.Clip(string(instance.State.Name), 32))
+	found := cloud.Instance{
+		State: cloud.Exists, Stopped: cloud.IsStopped(state), Detail: "EC2 says the instance is " + state,
+		Power: powerOf(instance), Unstoppable: whyUnstoppable(instance),
+	}
+	switch instance.State.Name {
+	case types.InstanceStateNameRunning:
+		if found.Unstoppable == "" {
+			found.StopErases = in.stores.erasedByStop(ctx, in.ec2, instance.InstanceType)
+		}
+	case types.InstanceStateNameStopped:
+		// A start that fails, as for lack of a KMS grant, is accepted first and shows only here.
+		if reason := reasonCode(instance); reason != "" && reason != reasonStopped {
+			found.Detail += " (" + text.Plain(text.Clip(reason, 64)) + ")"
+		}
+		if found.Power != cloud.PowerOff {
+			found.Detail += ", but it may be hibernated"
+		}
+	case types.InstanceStateNameShuttingDown:
+		found.Ending = true
+	case types.InstanceStateNameTerminated:
+		found.State = cloud.Deleted
+		if instance.StateReason != nil {
+			found.Fault = text.Clip(sdk.ToString(instance.StateReason.Message), 1024)
+		}
+	}
+	return found
+}
+
+// statusOf is 0 if there was no reply.
+func statusOf(err error) int {
+	var reply *smithyhttp.ResponseError
+	if errors.As(err, &reply) {
+		return reply.HTTPStatusCode()
+	}
+	return 0
 }
 
 func errorCode(err error) string {

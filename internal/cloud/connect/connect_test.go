@@ -19,23 +19,31 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 )
 
-type readerFunc func(context.Context) (cloud.Instance, error)
+// cloudFunc answers every call.
+type cloudFunc func(context.Context) (cloud.Instance, error)
 
-func (f readerFunc) Lookup(ctx context.Context, _ cloud.Ref) (cloud.Instance, error) { return f(ctx) }
+func (f cloudFunc) Lookup(ctx context.Context, _ cloud.Ref) (cloud.Instance, error) { return f(ctx) }
 
-func wrap(t *testing.T, f readerFunc) *Reader {
-	return NewReader(t.TempDir(), nil, func(Secret) (cloud.Reader, error) { return f, nil })
+func (f cloudFunc) SwitchOff(ctx context.Context, _ cloud.Ref) error {
+	_, err := f(ctx)
+	return err
+}
+
+func (f cloudFunc) SwitchOn(ctx context.Context, ref cloud.Ref) error { return f.SwitchOff(ctx, ref) }
+
+func wrap(t *testing.T, f cloudFunc) *Cloud {
+	return New(t.TempDir(), nil, func(Secret) (cloud.Cloud, error) { return f, nil })
 }
 
 func TestReopensOnlyWhenTheFilesChange(t *testing.T) {
 	dir := t.TempDir()
 	var opened []string
-	r := NewReader(dir, []string{"key"}, func(s Secret) (cloud.Reader, error) {
+	r := New(dir, []string{"key"}, func(s Secret) (cloud.Cloud, error) {
 		if s["key"] == "" {
 			return nil, errors.New("no key")
 		}
 		opened = append(opened, s["key"])
-		return readerFunc(func(context.Context) (cloud.Instance, error) { return cloud.Instance{Detail: s["key"]}, nil }), nil
+		return cloudFunc(func(context.Context) (cloud.Instance, error) { return cloud.Instance{Detail: s["key"]}, nil }), nil
 	})
 	for _, key := range []string{"", "a", "a", "", "b"} {
 		if err := os.WriteFile(filepath.Join(dir, "key"), []byte(key), 0o600); err != nil {
@@ -57,7 +65,7 @@ func TestASilentCloudTimesOut(t *testing.T) {
 			<-ctx.Done()
 			return cloud.Instance{}, ctx.Err()
 		}).Lookup(t.Context(), cloud.Ref{})
-		if !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != lookupTimeout {
+		if !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != callTimeout {
 			t.Errorf("after %v: %v", time.Since(start), err)
 		}
 	})
@@ -135,9 +143,9 @@ func TestTheClustersCAsAreTrustedOnceTheyArrive(t *testing.T) {
 	server := httptest.NewTLSServer(http.NotFoundHandler())
 	defer server.Close()
 	dir := t.TempDir()
-	r := NewReader(dir, nil, func(s Secret) (cloud.Reader, error) {
+	r := New(dir, nil, func(s Secret) (cloud.Cloud, error) {
 		config, err := s.TLSConfig()
-		return readerFunc(func(ctx context.Context) (cloud.Instance, error) {
+		return cloudFunc(func(ctx context.Context) (cloud.Instance, error) {
 			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
 			reply, err := HTTPClient(config).Do(request)
 			if err != nil {

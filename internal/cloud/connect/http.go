@@ -54,6 +54,13 @@ func HTTPClient(config *tls.Config) *http.Client {
 	}
 }
 
+// WithoutRedirects is for a request that changes something. The answer to a redirected one would not tell what became of the first.
+func WithoutRedirects(client *http.Client) *http.Client {
+	direct := *client
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &direct
+}
+
 func stayOnHost(next *http.Request, via []*http.Request) error {
 	if first := via[0].URL; next.URL.Scheme != first.Scheme || !strings.EqualFold(next.URL.Host, first.Host) {
 		return fmt.Errorf("refusing a redirect away from %s://%s", first.Scheme, first.Host)

@@ -27,6 +27,12 @@ type ThrottledError struct {
 
 func (e *ThrottledError) Error() string { return e.Service + " is limiting our requests" }
 
+// IsThrottled reports whether err is or wraps a ThrottledError.
+func IsThrottled(err error) bool {
+	var throttled *ThrottledError
+	return errors.As(err, &throttled)
+}
+
 func (e *ThrottledError) pause() time.Duration {
 	if seconds, err := strconv.ParseInt(e.RetryAfter, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
@@ -37,7 +43,7 @@ func (e *ThrottledError) pause() time.Duration {
 	return 0
 }
 
-// throttle pauses all lookups together: they share a quota with the provider, which needs it more.
+// throttle pauses all calls together: they share a quota with the provider, which needs it more.
 type throttle struct {
 	mu    sync.Mutex
 	cause *ThrottledError
@@ -52,10 +58,8 @@ func (t *throttle) do(ctx context.Context, call func() (cloud.Instance, error)) 
 			return cloud.Instance{}, err
 		}
 		instance, err := call()
-		var throttled *ThrottledError
-		errors.As(err, &throttled)
-		t.note(throttled)
-		if throttled == nil {
+		t.note(err)
+		if !IsThrottled(err) {
 			return instance, err
 		}
 	}
@@ -70,7 +74,7 @@ func (t *throttle) wait(ctx context.Context) error {
 			return nil
 		}
 		if deadline, _ := ctx.Deadline(); !until.Before(deadline) {
-			return fmt.Errorf("%w; the next is due at %s", cause, text.Time(until))
+			return pausedUntil(until, cause)
 		}
 		select {
 		case <-time.After(time.Until(until)):
@@ -80,14 +84,30 @@ func (t *throttle) wait(ctx context.Context) error {
 	}
 }
 
-func (t *throttle) note(cause *ThrottledError) {
+// paused returns an error during a pause.
+func (t *throttle) paused() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Now().Before(t.until) {
+		return pausedUntil(t.until, t.cause)
+	}
+	return nil
+}
+
+func pausedUntil(until time.Time, cause *ThrottledError) error {
+	return fmt.Errorf("%w; the next is due at %s", cause, text.Time(until))
+}
+
+// note takes the result of a call.
+func (t *throttle) note(result error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Calls that were already under way when a pause began neither double it nor end it.
 	if time.Now().Before(t.until) {
 		return
 	}
-	if cause == nil {
+	var cause *ThrottledError
+	if !errors.As(result, &cause) {
 		t.pause = 0
 		return
 	}

@@ -23,14 +23,21 @@ const maxDeletes = 5
 
 const unproven = "Nova deleted the server's record, but no compute host confirmed it"
 
+type serverRecord struct {
+	ID, Status string
+	Task       string `json:"OS-EXT-STS:task_state"`
+	PowerState int    `json:"OS-EXT-STS:power_state"`
+	Locked     bool
+	Fault      struct{ Message string }
+}
+
+type action struct {
+	Action    string
+	RequestID string `json:"request_id"`
+}
+
 func lookupServer(ctx context.Context, nova *gophercloud.ServiceClient, id string) (cloud.Instance, error) {
-	var reply struct {
-		Server struct {
-			ID, Status string
-			Task       string `json:"OS-EXT-STS:task_state"`
-			Fault      struct{ Message string }
-		}
-	}
+	var reply struct{ Server serverRecord }
 	err := get(ctx, nova, &reply, "servers", id)
 	if itemNotFound(err) {
 		return lookupDeletion(ctx, nova, id)
@@ -51,35 +58,36 @@ func lookupServer(ctx context.Context, nova *gophercloud.ServiceClient, id strin
 	case server.Status == "ERROR":
 		found.State, found.Fault = cloud.Errored, text.Clip(strings.TrimSpace(server.Fault.Message), 1024)
 	}
+	// Nova lets an admin stop a locked server, but the lock is someone's word to leave it alone.
+	if server.Locked {
+		found.Unstoppable = "it is locked in Nova"
+	}
+	power, remark, err := powerOf(ctx, nova, server)
+	if err != nil {
+		return cloud.Instance{}, err
+	}
+	found.Power = power
+	found.Detail += remark
 	return found, nil
 }
 
 // lookupDeletion tells apart the three things behind Nova's 404: a server that was destroyed,
 // one that only lost its record because its host was down, and one that is not ours to see.
 func lookupDeletion(ctx context.Context, nova *gophercloud.ServiceClient, id string) (cloud.Instance, error) {
-	var reply struct {
-		InstanceActions []struct {
-			Action    string
-			RequestID string `json:"request_id"`
-		}
-	}
-	err := get(ctx, nova, &reply, "servers", id, "os-instance-actions")
+	actions, err := listActions(ctx, nova, id)
 	if itemNotFound(err) {
 		return cloud.Instance{State: cloud.NotFound, Detail: "Nova knows no such server in this project and region"}, nil
 	}
 	if err != nil {
 		return cloud.Instance{}, err
 	}
-	if reply.InstanceActions == nil {
-		return cloud.Instance{}, errors.New("its reply has no list of actions")
-	}
 	asked, underWay := 0, false
-	for _, action := range reply.InstanceActions {
+	for _, action := range actions {
 		if action.Action != "delete" || asked == maxDeletes {
 			continue
 		}
 		asked++
-		result, found, err := termination(ctx, nova, id, action.RequestID)
+		result, found, err := eventResult(ctx, nova, id, action, "compute_terminate_instance")
 		if err != nil {
 			return cloud.Instance{}, err
 		}
@@ -92,18 +100,32 @@ func lookupDeletion(ctx context.Context, nova *gophercloud.ServiceClient, id str
 	return cloud.Instance{State: cloud.Unproven, Ending: underWay, Detail: unproven}, nil
 }
 
-// termination returns the result of the compute host's part in a delete.
-func termination(ctx context.Context, nova *gophercloud.ServiceClient, id, requestID string) (result string, found bool, err error) {
+// listActions returns what was asked of a server, the newest first.
+func listActions(ctx context.Context, nova *gophercloud.ServiceClient, id string) ([]action, error) {
+	var reply struct{ InstanceActions []action }
+	if err := get(ctx, nova, &reply, "servers", id, "os-instance-actions"); err != nil {
+		return nil, err
+	}
+	if reply.InstanceActions == nil {
+		return nil, errors.New("its reply has no list of actions")
+	}
+	return reply.InstanceActions, nil
+}
+
+// eventResult returns the result of the compute host's part in an action. It is empty until the host has finished.
+func eventResult(
+	ctx context.Context, nova *gophercloud.ServiceClient, id string, of action, event string,
+) (result string, found bool, err error) {
 	var reply struct {
 		InstanceAction struct {
 			Events []struct{ Event, Result string }
 		}
 	}
-	if err := get(ctx, nova, &reply, "servers", id, "os-instance-actions", url.PathEscape(requestID)); err != nil {
+	if err := get(ctx, nova, &reply, "servers", id, "os-instance-actions", url.PathEscape(of.RequestID)); err != nil {
 		return "", false, err
 	}
 	for _, e := range reply.InstanceAction.Events {
-		if e.Event == "compute_terminate_instance" && result != "Success" {
+		if e.Event == event && result != "Success" {
 			result, found = e.Result, true
 		}
 	}
@@ -112,11 +134,15 @@ func termination(ctx context.Context, nova *gophercloud.ServiceClient, id, reque
 
 func get[T any](ctx context.Context, nova *gophercloud.ServiceClient, into *T, path ...string) error {
 	//nolint:bodyclose // gophercloud closes it.
-	_, err := nova.Get(ctx, nova.ServiceURL(path...), into, &gophercloud.RequestOpts{MoreHeaders: map[string]string{
+	_, err := nova.Get(ctx, nova.ServiceURL(path...), into, atMicroversion())
+	return err
+}
+
+func atMicroversion() *gophercloud.RequestOpts {
+	return &gophercloud.RequestOpts{MoreHeaders: map[string]string{
 		"OpenStack-API-Version":        "compute " + microversion,
 		"X-OpenStack-Nova-API-Version": microversion,
-	}})
-	return err
+	}}
 }
 
 // itemNotFound tells Nova's own 404 from that of a proxy or a wrong path.

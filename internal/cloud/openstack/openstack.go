@@ -1,4 +1,4 @@
-// Package openstack reads servers from Nova.
+// Package openstack looks up servers in Nova, and switches them off and on.
 package openstack
 
 import (
@@ -27,17 +27,17 @@ const (
 // providerID insists on a UUID, because Nova answers 404 to anything else.
 var providerID = regexp.MustCompile(`^openstack://([^/]*)/((?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
-// New returns a Reader for the clouds.yaml in a folder, which is first read by Lookup.
-func New(credentialsDir string) cloud.Reader {
-	return connect.NewReader(credentialsDir, []string{fileClouds, fileCA, fileCABundle}, open)
+// New returns a Cloud for the clouds.yaml in a folder, which is first read by a call.
+func New(credentialsDir string) cloud.Cloud {
+	return connect.New(credentialsDir, []string{fileClouds, fileCA, fileCABundle}, open)
 }
 
-type reader struct {
+type compute struct {
 	keystone       *keystone
 	region, access string
 }
 
-func open(secret connect.Secret) (cloud.Reader, error) {
+func open(secret connect.Secret) (cloud.Cloud, error) {
 	file, found := secret[fileClouds]
 	if !found {
 		return nil, errors.New("there is no " + fileClouds)
@@ -59,41 +59,57 @@ func open(secret connect.Secret) (cloud.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reader{keystone: identity, region: entry.RegionName, access: cmp.Or(entry.EndpointType, entry.Interface)}, nil
+	return &compute{keystone: identity, region: entry.RegionName, access: cmp.Or(entry.EndpointType, entry.Interface)}, nil
 }
 
-func (r *reader) Lookup(ctx context.Context, ref cloud.Ref) (cloud.Instance, error) {
+// address is where a server is asked for. home is the region that its Machine names, if any.
+type address struct{ id, region, home string }
+
+func (c *compute) locate(ref cloud.Ref) (address, error) {
 	parts := providerID.FindStringSubmatch(ref.ProviderID)
 	if parts == nil {
-		return cloud.Instance{}, fmt.Errorf("providerID %s is not like openstack:///<uuid>", text.Quote(ref.ProviderID))
+		return address{}, fmt.Errorf("providerID %s is not like openstack:///<uuid>", text.Quote(ref.ProviderID))
 	}
 	home := cmp.Or(parts[1], ref.Region)
-	region := cmp.Or(r.region, home)
-	instance, err := r.lookupIn(ctx, region, strings.ToLower(parts[2]))
-	if instance.State == cloud.NotFound && home != "" && home != region {
-		return cloud.Instance{}, fmt.Errorf("the server is in region %s, but clouds.yaml names %s", text.Quote(home), text.Quote(region))
-	}
-	return instance, err
+	return address{id: strings.ToLower(parts[2]), region: cmp.Or(c.region, home), home: home}, nil
 }
 
-// lookupIn logs in again, once, if Nova refuses the token.
-func (r *reader) lookupIn(ctx context.Context, region, id string) (cloud.Instance, error) {
+func (c *compute) Lookup(ctx context.Context, ref cloud.Ref) (cloud.Instance, error) {
+	at, err := c.locate(ref)
+	if err != nil {
+		return cloud.Instance{}, err
+	}
+	var instance cloud.Instance
+	loginErr, err := c.ask(ctx, at.region, func(nova *gophercloud.ServiceClient) (err error) {
+		instance, err = lookupServer(ctx, nova, at.id)
+		return err
+	})
+	switch {
+	case loginErr != nil:
+		return cloud.Instance{}, loginErr
+	case err != nil:
+		return cloud.Instance{}, describe("Nova", err)
+	case instance.State == cloud.NotFound && at.home != "" && at.home != at.region:
+		return cloud.Instance{}, fmt.Errorf("the server is in region %s, but clouds.yaml names %s", text.Quote(at.home), text.Quote(at.region))
+	}
+	return instance, nil
+}
+
+// ask logs in again, once, if Nova refuses the token. After a loginErr, Nova has taken no request.
+func (c *compute) ask(ctx context.Context, region string, call func(*gophercloud.ServiceClient) error) (loginErr, callErr error) {
 	var stale *login
 	for {
-		session, err := r.keystone.current(ctx, stale)
+		session, err := c.keystone.current(ctx, stale)
 		if err != nil {
-			return cloud.Instance{}, err
+			return err, nil
 		}
-		endpoint, err := session.computeURL(region, r.access)
+		endpoint, err := session.computeURL(region, c.access)
 		if err != nil {
-			return cloud.Instance{}, err
+			return err, nil
 		}
-		instance, err := lookupServer(ctx, r.keystone.client(endpoint, session.token), id)
-		if err == nil {
-			return instance, nil
-		}
+		err = call(c.keystone.client(endpoint, session.token))
 		if stale != nil || !gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
-			return cloud.Instance{}, describe("Nova", err)
+			return nil, err
 		}
 		stale = session
 	}
@@ -109,4 +125,13 @@ func describe(service string, err error) error {
 		return &connect.ThrottledError{Service: service, RetryAfter: reply.ResponseHeader.Get("Retry-After")}
 	}
 	return fmt.Errorf("%s answered %d %s to %s %s", service, reply.Actual, http.StatusText(reply.Actual), reply.Method, reply.URL)
+}
+
+// statusOf is 0 if there was no reply.
+func statusOf(err error) int {
+	var reply gophercloud.ErrUnexpectedResponseCode
+	if errors.As(err, &reply) {
+		return reply.Actual
+	}
+	return 0
 }

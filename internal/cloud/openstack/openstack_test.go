@@ -18,7 +18,8 @@ func TestServersThatCanComeBackExist(t *testing.T) {
 	r := New(m.dir)
 	for _, status := range []string{"ACTIVE", "BUILD", "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED_OFFLOADED", "SOFT_DELETED", "RESCUE", "SOMETHING_NEW"} {
 		m.nova[""] = server(status)
-		if got := expect(t, r, ref, cloud.Exists, ""); got.Detail != "Nova says the server is "+status || got.Fault != "" || got.Ending {
+		got := expect(t, r, ref, cloud.Exists, "")
+		if !strings.HasPrefix(got.Detail, "Nova says the server is "+status) || got.Fault != "" || got.Ending {
 			t.Errorf("%s: %+v", status, got)
 		}
 	}
