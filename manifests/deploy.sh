@@ -14,12 +14,16 @@ shift 2
 [[ $image =~ ^[a-zA-Z0-9][a-zA-Z0-9._:/@-]*$ ]] || fail "'$image' is not an image reference"
 [[ -f $manifests/overlays/$overlay/kustomization.yaml ]] || fail "no overlay '$overlay'; there are: $(choices overlays)"
 
-needs=(machine.openshift.io/v1beta1) components=() clouds=0 monitors=0
+needs=(machine.openshift.io/v1beta1) components=() clouds=0 monitors=0 fencing=
 if [[ $overlay == cert-manager ]]; then needs+=(cert-manager.io/v1); fi
 for component; do
   [[ -f $manifests/components/$component/kustomization.yaml ]] || fail "no component '$component'; there are: $(choices components)"
   case $component in
     aws | openstack) needs+=(cloudcredential.openshift.io/v1) clouds=$((clouds + 1)) ;;
+    fencing)
+      fencing=yes
+      continue
+      ;;
     *monitoring*)
       needs+=(monitoring.coreos.com/v1) monitors=$((monitors + 1)) component=${component%-service-ca}
       if [[ $overlay == service-ca ]]; then component+=-service-ca; fi
@@ -29,6 +33,11 @@ for component; do
 done
 ((clouds <= 1)) || fail "choose one cloud"
 ((monitors <= 1)) || fail "choose one of user-monitoring and monitoring"
+if [[ $fencing ]]; then
+  ((clouds)) || fail "fencing needs a cloud that can switch instances off: add the component aws or openstack"
+  # It changes the cloud's request, so it comes last.
+  components+=(manifests/components/fencing)
+fi
 
 # Half an installation would refuse every MachineHealthCheck, so look before applying anything.
 version=$("$oc" get --raw /version)

@@ -8,6 +8,10 @@ certificates: cert-manager
 # OpenStack, and AWS in passthrough mode, give the pods a copy of the cluster's root credential.
 cloud: none
 
+# Whether to ask that cloud for the permission to switch instances off and on. OpenStack's credential has it in any case.
+# Nothing is fenced until the policy sets repair.fenceAfter.
+fencing: false
+
 # Which Prometheus scrapes and alerts: none, user-workload, or platform (which Red Hat does not support).
 monitoring: none
 

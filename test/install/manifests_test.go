@@ -1,7 +1,6 @@
 package install
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,14 +17,27 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox"
 )
 
-// render builds a kustomization that lies beside a checkout, as in the manual.
+func kustomizationOf(overlay string, components ...string) string {
+	text := "resources: [../machineguard/manifests/overlays/" + overlay + "]\ncomponents:\n"
+	for _, component := range components {
+		text += "- ../machineguard/manifests/components/" + component + "\n"
+	}
+	return text
+}
+
 func render(t *testing.T, c *sandbox.Cluster, kustomization string) string {
+	t.Helper()
+	return oc(t, c, "", "kustomize", besideACheckout(t, kustomization))
+}
+
+// besideACheckout puts a kustomization where the manual does, and returns its folder.
+func besideACheckout(t *testing.T, kustomization string) string {
 	t.Helper()
 	dir := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(dir, "machineguard/manifests"), os.DirFS(repo(t, "manifests"))))
 	must(t, os.Mkdir(filepath.Join(dir, "mine"), 0o700))
 	must(t, os.WriteFile(filepath.Join(dir, "mine/kustomization.yaml"), []byte(kustomization), 0o600))
-	return oc(t, c, "", "kustomize", filepath.Join(dir, "mine"))
+	return filepath.Join(dir, "mine")
 }
 
 func folders(t *testing.T, parent string) []string {
@@ -47,9 +59,13 @@ func TestEveryVariantIsValid(t *testing.T) {
 
 	variants := map[string]string{"the manual's example": documented(t, "Your own kustomization")}
 	for _, overlay := range folders(t, "overlays") {
-		variants[overlay] = fmt.Sprintf("resources: [../machineguard/manifests/overlays/%s]\n", overlay)
+		variants[overlay] = kustomizationOf(overlay)
 		for _, component := range folders(t, "components") {
-			variants[overlay+" with "+component] = fmt.Sprintf("%scomponents: [../machineguard/manifests/components/%s]\n", variants[overlay], component)
+			components := []string{component}
+			if component == "fencing" {
+				components = []string{"aws", "fencing"}
+			}
+			variants[overlay+" with "+component] = kustomizationOf(overlay, components...)
 		}
 	}
 	strictly := []string{"apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-"}

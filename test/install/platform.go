@@ -84,7 +84,7 @@ func documented(t *testing.T, heading string) string {
 	t.Helper()
 	doc, err := os.ReadFile(repo(t, "docs/install.md"))
 	must(t, err)
-	_, section, _ := strings.Cut(string(doc), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(string(doc), "## "+heading+"\n")
 	parts := strings.SplitN(section, "```", 3)
 	if len(parts) != 3 {
 		t.Fatalf("docs/install.md has no code under %q", heading)

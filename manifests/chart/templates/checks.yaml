@@ -1,3 +1,7 @@
+{{- if and .Values.fencing (eq .Values.cloud "none") }}
+{{- fail "fencing needs a cloud that can switch instances off: set cloud to aws or openstack" }}
+{{- end }}
+
 {{- /* A lookup finds nothing under `helm template`, so these hold only against a cluster. */}}
 {{- if lookup "v1" "Namespace" "" "openshift-machine-api" }}
 

@@ -27,27 +27,28 @@ func main() {
 }
 
 func generate(manifests string) error {
-	variants, err := renderAll(manifests)
+	choices := choicesToBuild()
+	objects, err := buildAll(manifests, choices)
 	if err != nil {
 		return err
 	}
 	files := map[string]string{}
-	for _, v := range variants {
-		if v.object.GetName() == policyCRD {
-			if files["values.schema.json"], err = valuesSchema(v.object); err != nil {
+	for _, o := range objects {
+		if o.first.GetName() == policyCRD {
+			if files["values.schema.json"], err = valuesSchema(o.first); err != nil {
 				return err
 			}
-			if files["crds/guardpolicies.yaml"], err = firstCopy(v.object.DeepCopy()); err != nil {
+			if files["crds/guardpolicies.yaml"], err = firstCopy(o.first.DeepCopy()); err != nil {
 				return err
 			}
 		}
-		path := "templates/generated/" + strings.ToLower(v.object.GetKind()) + ".yaml"
+		path := "templates/generated/" + strings.ToLower(o.first.GetKind()) + ".yaml"
 		if files[path] == "" {
 			files[path] = "{{- /* " + header + " */}}\n"
 		}
-		text, err := v.template()
+		text, err := objectTemplate(o.forms, choices)
 		if err != nil {
-			return fmt.Errorf("%s: %w", v.object.CurId(), err)
+			return fmt.Errorf("%s: %w", o.first.CurId(), err)
 		}
 		files[path] += text
 	}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/kustomize/api/resource"
@@ -19,7 +17,7 @@ func valuesSchema(policyCRD *resource.Resource) (string, error) {
 		return "", err
 	}
 	values := schema{
-		Schema: "http://json-schema.org/draft-07/schema#", Type: "object", Required: slices.Sorted(maps.Keys(options)),
+		Schema: "http://json-schema.org/draft-07/schema#", Type: "object",
 		Properties: map[string]schema{
 			"image":  {Type: "string", Pattern: `^([a-zA-Z0-9][a-zA-Z0-9._:/@-]*)?$`},
 			"policy": crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"],
@@ -27,12 +25,18 @@ func valuesSchema(policyCRD *resource.Resource) (string, error) {
 			"global": {Type: "object"},
 		},
 	}
-	for option, allowed := range options {
+	for _, o := range options {
+		// A missing boolean is false, so that the values of an older release can be reused.
+		if o.isBoolean() {
+			values.Properties[o.name] = schema{Type: "boolean"}
+			continue
+		}
 		property := schema{Type: "string"}
-		for _, value := range allowed {
+		for _, value := range o.values {
 			property.Enum = append(property.Enum, apiextensions.JSON{Raw: []byte(`"` + value + `"`)})
 		}
-		values.Properties[option] = property
+		values.Properties[o.name] = property
+		values.Required = append(values.Required, o.name)
 	}
 	text, err := json.MarshalIndent(closed(values), "", "  ")
 	return string(text) + "\n", err

@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.certificates "cert-manager") }}
+{{- if eq .Values.certificates "cert-manager" }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
@@ -24,7 +24,7 @@ spec:
   - digital signature
   - cert sign
 {{- end }}
-{{- if and (eq .Values.certificates "cert-manager") }}
+{{- if eq .Values.certificates "cert-manager" }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -108,7 +108,7 @@ rules:
   - get
   - list
   - watch
-{{- if and (eq .Values.monitoring "user-workload") }}
+{{- if eq .Values.monitoring "user-workload" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -120,7 +120,7 @@ rules:
   verbs:
   - get
 {{- end }}
-{{- if and (eq .Values.cloud "aws" "openstack") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -14,7 +14,7 @@ subjects:
 - kind: ServiceAccount
   name: machineguard
   namespace: machineguard
-{{- if and (eq .Values.monitoring "user-workload") }}
+{{- if eq .Values.monitoring "user-workload" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -29,7 +29,7 @@ subjects:
   name: machineguard-metrics
   namespace: machineguard
 {{- end }}
-{{- if and (eq .Values.cloud "aws" "openstack") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

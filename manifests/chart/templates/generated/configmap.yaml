@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.monitoring "user-workload" "platform") }}
+{{- if eq .Values.monitoring "user-workload" "platform" }}
 ---
 apiVersion: v1
 data:
@@ -204,7 +204,7 @@ metadata:
   name: machineguard-dashboard
   namespace: machineguard
 {{- end }}
-{{- if and (eq .Values.monitoring "user-workload" "platform") }}
+{{- if eq .Values.monitoring "user-workload" "platform" }}
 ---
 apiVersion: v1
 data:
@@ -409,7 +409,7 @@ metadata:
   name: machineguard-dashboard
   namespace: openshift-config-managed
 {{- end }}
-{{- if and (eq .Values.cloud "aws" "openstack") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: v1
 kind: ConfigMap

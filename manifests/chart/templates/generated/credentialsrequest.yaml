@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.cloud "aws") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
@@ -9,29 +9,32 @@ metadata:
 spec:
   providerSpec:
     apiVersion: cloudcredential.openshift.io/v1
+    {{- if eq .Values.cloud "aws" }}
     kind: AWSProviderSpec
+    {{- end }}
+    {{- if eq .Values.cloud "openstack" }}
+    kind: OpenStackProviderSpec
+    {{- end }}
+    {{- if eq .Values.cloud "aws" }}
     statementEntries:
     - action:
       - ec2:DescribeInstances
       effect: Allow
       resource: '*'
-  secretRef:
-    name: machineguard-cloud-credentials
-    namespace: machineguard
-  serviceAccountNames:
-  - machineguard
-{{- end }}
-{{- if and (eq .Values.cloud "openstack") }}
----
-apiVersion: cloudcredential.openshift.io/v1
-kind: CredentialsRequest
-metadata:
-  name: machineguard
-  namespace: machineguard
-spec:
-  providerSpec:
-    apiVersion: cloudcredential.openshift.io/v1
-    kind: OpenStackProviderSpec
+    {{- if .Values.fencing }}
+    - action:
+      - ec2:DescribeInstanceTypes
+      effect: Allow
+      resource: '*'
+    {{- end }}
+    {{- if .Values.fencing }}
+    - action:
+      - ec2:StopInstances
+      - ec2:StartInstances
+      effect: Allow
+      resource: '*'
+    {{- end }}
+    {{- end }}
   secretRef:
     name: machineguard-cloud-credentials
     namespace: machineguard

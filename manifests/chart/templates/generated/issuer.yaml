@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.certificates "cert-manager") }}
+{{- if eq .Values.certificates "cert-manager" }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -9,7 +9,7 @@ metadata:
 spec:
   selfSigned: {}
 {{- end }}
-{{- if and (eq .Values.certificates "cert-manager") }}
+{{- if eq .Values.certificates "cert-manager" }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer

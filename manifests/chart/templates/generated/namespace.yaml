@@ -1,5 +1,4 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.monitoring "none" "user-workload") }}
 ---
 apiVersion: v1
 kind: Namespace
@@ -10,25 +9,10 @@ metadata:
     openshift.io/node-selector: ""
   labels:
     app.kubernetes.io/name: machineguard
-    pod-security.kubernetes.io/audit: restricted
-    pod-security.kubernetes.io/enforce: restricted
-    pod-security.kubernetes.io/warn: restricted
-  name: machineguard
-{{- end }}
-{{- if and (eq .Values.monitoring "platform") }}
----
-apiVersion: v1
-kind: Namespace
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-wave: "-2"
-    helm.sh/resource-policy: keep
-    openshift.io/node-selector: ""
-  labels:
-    app.kubernetes.io/name: machineguard
+    {{- if eq .Values.monitoring "platform" }}
     openshift.io/cluster-monitoring: "true"
+    {{- end }}
     pod-security.kubernetes.io/audit: restricted
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
   name: machineguard
-{{- end }}

@@ -17,7 +17,7 @@ spec:
       app.kubernetes.io/name: machineguard
   policyTypes:
   - Ingress
-{{- if and (eq .Values.monitoring "user-workload") }}
+{{- if eq .Values.monitoring "user-workload" "platform" }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -26,32 +26,17 @@ metadata:
   namespace: machineguard
 spec:
   ingress:
-  - from:
-    - namespaceSelector:
+  -
+    from:
+    -
+      namespaceSelector:
         matchLabels:
+          {{- if eq .Values.monitoring "user-workload" }}
           kubernetes.io/metadata.name: openshift-user-workload-monitoring
-    ports:
-    - port: 8443
-      protocol: TCP
-  podSelector:
-    matchLabels:
-      app.kubernetes.io/name: machineguard
-  policyTypes:
-  - Ingress
-{{- end }}
-{{- if and (eq .Values.monitoring "platform") }}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: machineguard-prometheus
-  namespace: machineguard
-spec:
-  ingress:
-  - from:
-    - namespaceSelector:
-        matchLabels:
+          {{- end }}
+          {{- if eq .Values.monitoring "platform" }}
           kubernetes.io/metadata.name: openshift-monitoring
+          {{- end }}
     ports:
     - port: 8443
       protocol: TCP

@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.monitoring "user-workload" "platform") }}
+{{- if eq .Values.monitoring "user-workload" "platform" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

@@ -148,7 +148,7 @@ rules:
   - list
   - patch
   - watch
-{{- if and (eq .Values.monitoring "platform") }}
+{{- if eq .Values.monitoring "platform" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -175,7 +175,7 @@ rules:
   - list
   - watch
 {{- end }}
-{{- if and (eq .Values.cloud "aws" "openstack") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -63,7 +63,7 @@ subjects:
 - kind: ServiceAccount
   name: machineguard
   namespace: machineguard
-{{- if and (eq .Values.monitoring "platform") }}
+{{- if eq .Values.monitoring "platform" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -79,7 +79,7 @@ subjects:
   name: prometheus-k8s
   namespace: openshift-monitoring
 {{- end }}
-{{- if and (eq .Values.cloud "aws" "openstack") }}
+{{- if eq .Values.cloud "aws" "openstack" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,5 +1,5 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.monitoring "user-workload") }}
+{{- if eq .Values.monitoring "user-workload" }}
 ---
 apiVersion: v1
 kind: Secret

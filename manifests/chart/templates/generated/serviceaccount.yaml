@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: machineguard
   name: machineguard
   namespace: machineguard
-{{- if and (eq .Values.monitoring "user-workload") }}
+{{- if eq .Values.monitoring "user-workload" }}
 ---
 apiVersion: v1
 kind: ServiceAccount

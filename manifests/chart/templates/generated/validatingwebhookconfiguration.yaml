@@ -1,166 +1,16 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if and (eq .Values.certificates "cert-manager") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
     argocd.argoproj.io/sync-wave: "1"
+    {{- if eq .Values.certificates "cert-manager" }}
     cert-manager.io/inject-ca-from: machineguard/machineguard-serving-cert
-  labels:
-    app.kubernetes.io/name: machineguard
-  name: machineguard
-webhooks:
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: machineguard
-      namespace: machineguard
-      path: /validate-machinehealthcheck
-      port: 443
-  failurePolicy: Fail
-  matchConditions:
-  - expression: '!(''system:serviceaccounts:openshift-cluster-version'' in request.?userInfo.?groups.orValue([]))'
-    name: not-an-upgrade
-  - expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
-      ['machineguard.io/waive', 'machineguard.io/waive-reason'].exists(k, object.metadata.?annotations[?k]
-      != oldObject.metadata.?annotations[?k])
-    name: spec-or-waiver-changes
-  name: validate-machinehealthcheck.machineguard.io
-  namespaceSelector:
-    matchLabels:
-      kubernetes.io/metadata.name: openshift-machine-api
-  rules:
-  - apiGroups:
-    - machine.openshift.io
-    apiVersions:
-    - v1beta1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - machinehealthchecks
-    scope: Namespaced
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 3
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: machineguard
-      namespace: machineguard
-      path: /validate-machineset
-      port: 443
-  failurePolicy: Ignore
-  name: validate-machineset.machineguard.io
-  namespaceSelector:
-    matchLabels:
-      kubernetes.io/metadata.name: openshift-machine-api
-  rules:
-  - apiGroups:
-    - machine.openshift.io
-    apiVersions:
-    - v1beta1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - machinesets
-    - machinesets/scale
-    scope: Namespaced
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 3
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: machineguard
-      namespace: machineguard
-      path: /validate-machine-delete
-      port: 443
-  failurePolicy: Ignore
-  matchConditions:
-  - expression: request.?userInfo.?username.orValue('') == 'system:serviceaccount:openshift-machine-api:machine-api-controllers'
-    name: the-stock-controllers
-  name: validate-machine-delete.machineguard.io
-  namespaceSelector:
-    matchLabels:
-      kubernetes.io/metadata.name: openshift-machine-api
-  rules:
-  - apiGroups:
-    - machine.openshift.io
-    apiVersions:
-    - v1beta1
-    operations:
-    - DELETE
-    resources:
-    - machines
-    scope: Namespaced
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: machineguard
-      namespace: machineguard
-      path: /validate-annotations
-      port: 443
-  failurePolicy: Ignore
-  matchConditions:
-  - expression: request.?userInfo.?username.orValue('') != 'system:serviceaccount:machineguard:machineguard'
-    name: not-ourselves
-  - expression: object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)^[^/]*(guard|gaurd|gard|gurad)')
-      && (oldObject == null || !oldObject.metadata.?annotations[?k].hasValue() ||
-      k == 'machineguard.io/hands-off-until' && oldObject.metadata.annotations[k]
-      != object.metadata.annotations[k]))
-    name: adds-an-annotation
-  name: validate-annotations.machineguard.io
-  namespaceSelector:
-    matchLabels:
-      kubernetes.io/metadata.name: openshift-machine-api
-  rules:
-  - apiGroups:
-    - machine.openshift.io
-    apiVersions:
-    - v1beta1
-    operations:
-    - UPDATE
-    resources:
-    - machines
-    - machinehealthchecks
-    scope: Namespaced
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - UPDATE
-    resources:
-    - nodes
-    scope: Cluster
-  - apiGroups:
-    - machineguard.io
-    apiVersions:
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - guardpolicies
-    scope: Cluster
-  sideEffects: None
-  timeoutSeconds: 1
-{{- end }}
-{{- if and (eq .Values.certificates "service-ca") }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
+    {{- end }}
+    {{- if eq .Values.certificates "service-ca" }}
     service.beta.openshift.io/inject-cabundle: "true"
+    {{- end }}
   labels:
     app.kubernetes.io/name: machineguard
   name: machineguard
@@ -306,4 +156,3 @@ webhooks:
     scope: Cluster
   sideEffects: None
   timeoutSeconds: 1
-{{- end }}
