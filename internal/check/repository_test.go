@@ -260,3 +260,9 @@ func TestANodeHealthCheckCountsInItsOwnBuild(t *testing.T) {
 	})
 	expect(t, paths("."), 0, "(in a): spec: while this check exists medik8s switches off every NodeHealthCheck (fence)", "1 warning")
 }
+
+func TestTheFastFailoverExamplePassesStrictly(t *testing.T) {
+	in := paths("../../examples/fast-failover.yaml")
+	in.Strict = true
+	expect(t, in, 0, "0 invalid, 0 warnings")
+}

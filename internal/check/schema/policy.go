@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/config"
@@ -19,9 +20,12 @@ const (
 	ruleBackoffZero  = "initial must be above 0"
 	ruleBackoffOrder = "initial (default 1m) must not exceed max (default 2h)"
 	ruleJoinZero     = "must be above 0"
+	ruleFenceAfter   = "must be never, or at least 30s"
 	rulePoolNames    = "each entry needs a name of its own"
 	rulePoolValues   = "In and NotIn need values, and the other operators take none"
 )
+
+const shortestFenceAfter = 30 * time.Second
 
 func (r *Result) validatePolicy(encoded []byte) {
 	var policy v1alpha1.GuardPolicy
@@ -38,6 +42,7 @@ func (r *Result) validatePolicy(encoded []byte) {
 		}
 	}
 	r.validateTimers("spec.repair", policy.Spec.Repair.Backoff, policy.Spec.Repair.JoinTimeout)
+	r.validateFenceAfter("spec.repair", policy.Spec.Repair.FenceAfter)
 	for i, pool := range policy.Spec.Pools {
 		path := fmt.Sprintf("spec.pools[%d]", i)
 		if slices.ContainsFunc(policy.Spec.Pools[:i], func(earlier v1alpha1.PoolPolicy) bool { return earlier.Name == pool.Name }) {
@@ -49,6 +54,7 @@ func (r *Result) validatePolicy(encoded []byte) {
 			}
 		}
 		r.validateTimers(path+".repair", pool.Repair.Backoff, pool.Repair.JoinTimeout)
+		r.validateFenceAfter(path+".repair", pool.Repair.FenceAfter)
 	}
 }
 
@@ -63,5 +69,12 @@ func (r *Result) validateTimers(path string, backoff v1alpha1.BackoffPolicy, joi
 	}
 	if repair.JoinTimeout == 0 {
 		r.refuse(path+".joinTimeout", ruleJoinZero)
+	}
+}
+
+// validateFenceAfter reads the value itself, because the resolved settings do not tell 0s from never.
+func (r *Result) validateFenceAfter(path string, after v1alpha1.Timeout) {
+	if v1alpha1.Duration(after).Or(shortestFenceAfter) < shortestFenceAfter {
+		r.refuse(path+".fenceAfter", ruleFenceAfter)
 	}
 }

@@ -66,6 +66,8 @@ func TestProblems(t *testing.T) {
 		{policy, "spec: {repair: {backoff: {initial: 0s}}}", "2 spec.repair.backoff: " + ruleBackoffZero},
 		{policy, "spec: {repair: {backoff: {max: 30s}}}", "2 spec.repair.backoff: " + ruleBackoffOrder},
 		{policy, "spec: {repair: {joinTimeout: 0s}}", "2 spec.repair.joinTimeout: " + ruleJoinZero},
+		{policy, "spec: {repair: {fenceAfter: 29999ms}}", "2 spec.repair.fenceAfter: " + ruleFenceAfter},
+		{policy, "spec: {pools: [{name: a, selector: {}, repair: {fenceAfter: 0s}}]}", "2 spec.pools[0].repair.fenceAfter: " + ruleFenceAfter},
 		{policy, "spec: {pools: [{name: a, selector: {}, repair: {joinTimeout: 0m}}]}", "2 spec.pools[0].repair.joinTimeout: " + ruleJoinZero},
 		{policy, "spec: {pools: [{name: a, selector: {}, repair: {backoff: {initial: 3h}}}]}", "2 spec.pools[0].repair.backoff: " + ruleBackoffOrder},
 		{policy, "spec:\n pools:\n - {name: a, selector: {}}\n - {name: a, selector: {}}", "5 spec.pools[1].name: " + rulePoolNames},
@@ -83,6 +85,15 @@ func TestProblems(t *testing.T) {
 		p := got.Problems[0]
 		if line := fmt.Sprintf("%d %s: %s", p.Line, p.Field, p.Message); !strings.HasPrefix(line, c.want) || (got.JSON != nil) != strings.Contains(c.want, "unknown field") {
 			t.Errorf("%s (valid: %v)\n got %s\nwant %s", c.input, got.JSON != nil, line, c.want)
+		}
+	}
+}
+
+func TestFenceAfterMayBeNeverOrTheMinimum(t *testing.T) {
+	for _, value := range []string{"never", "30s", "0.5m", "1h"} {
+		got := apply(t, "GuardPolicy", "metadata: {name: cluster}\nspec: {repair: {fenceAfter: "+value+"}}")
+		if len(got.Problems) > 0 {
+			t.Errorf("%s: %+v", value, got.Problems)
 		}
 	}
 }
@@ -121,7 +132,7 @@ func TestEveryCELRuleHasATwin(t *testing.T) {
 		walk(s)
 	}
 	slices.Sort(messages)
-	timers := []string{ruleBackoffZero, ruleBackoffOrder, ruleJoinZero}
+	timers := []string{ruleBackoffZero, ruleBackoffOrder, ruleJoinZero, ruleFenceAfter}
 	if want := slices.Sorted(slices.Values(slices.Concat([]string{ruleName, ruleIDs, rulePoolNames, rulePoolValues}, timers, timers))); !slices.Equal(messages, want) {
 		t.Errorf("the CRDs have %q\nvalidatePolicy has %q", messages, want)
 	}
