@@ -12,6 +12,7 @@ var missesDeadNodes = &rule{id: "misses-dead-nodes", find: func(s *subject) []fl
 		return nil
 	}
 	return []flaw{{action: warn, field: fieldConditions, message: fmt.Sprintf(
-		"Ready=False is listed without Ready=Unknown, so a Node that dies or loses its network is never remediated; add {type: Ready, status: Unknown, timeout: %s}",
+		"Ready=False is listed without Ready=Unknown, so this check never remediates a Node that dies or loses its network; "+
+			"add {type: Ready, status: Unknown, timeout: %s}",
 		text.Duration(s.policy.calmTimeout()))}}
 }}

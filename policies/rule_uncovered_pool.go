@@ -33,7 +33,7 @@ func uncoveredPools(f *Fleet, p Policy) []v1alpha1.ScanFinding {
 		found = append(found, v1alpha1.ScanFinding{Kind: "MachineSet", Name: pool.name, Finding: v1alpha1.Finding{
 			Rule: uncoveredPool, Action: action, Field: "spec.template.metadata.labels",
 			Message: none + " selects the Machines of " + text.Quote(pool.name) +
-				", so one whose Node stays unhealthy is not replaced while its instance exists; " + advice,
+				", so no health check replaces one whose Node stays unhealthy; " + advice,
 		}})
 	}
 	return found
