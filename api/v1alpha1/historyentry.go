@@ -48,11 +48,13 @@ const (
 	EntryPolicy      EntryType = "Policy"
 	// EntryAdmission is of a request that was admitted although a rule objected.
 	EntryAdmission EntryType = "Admission"
+	// EntryOutOfService lasts while a Node has an out-of-service taint that machineguard did not set.
+	EntryOutOfService EntryType = "OutOfService"
 )
 
 // HistoryEntrySpec says what happened, to what, and when.
 type HistoryEntrySpec struct {
-	// Type is Fault, Hold, Storm, Deletion, Replacement, Policy or Admission.
+	// Type is Fault, Hold, Storm, Deletion, Replacement, Policy, Admission or OutOfService.
 	Type EntryType `json:"type"`
 	// Reason is a stable word: a hold's reason, an admission's verdict, or what became of the policy.
 	Reason string `json:"reason,omitempty"`
@@ -82,7 +84,7 @@ type HistoryEntrySpec struct {
 	Last  metav1.Time `json:"last"`
 	// Times counts how often it happened or began.
 	Times int64 `json:"times"`
-	// Ended is absent while a fault, hold or storm stands.
+	// Ended is absent while a fault, hold, storm or taint stands.
 	Ended *metav1.Time `json:"ended,omitempty"`
 	// EndUnseen is true if it may have ended earlier, while no replica was leading.
 	EndUnseen bool `json:"endUnseen,omitempty"`

@@ -71,7 +71,8 @@ func fold(events []Event) (groups []group) {
 			like += e.Message + strings.Join(e.Details, "\n")
 		}
 		i, seen := latest[like]
-		if seen && e.Type != v1alpha1.EntryPolicy && e.Time.Sub(groups[i][len(groups[i])-1].Time) <= foldWithin && !groups[i].repeatedBy(e) {
+		alone := e.Type == v1alpha1.EntryPolicy || e.Type == v1alpha1.EntryOutOfService
+		if seen && !alone && e.Time.Sub(groups[i][len(groups[i])-1].Time) <= foldWithin && !groups[i].repeatedBy(e) {
 			groups[i] = append(groups[i], e)
 		} else {
 			latest[like], groups = len(groups), append(groups, group{e})
@@ -80,9 +81,12 @@ func fold(events []Event) (groups []group) {
 	return groups
 }
 
-// repeatedBy keeps apart two faults of one pool, each of which has its own time to heal.
+// repeatedBy keeps apart two faults of one pool, each of which has its own time to heal, and two fences of one Machine.
 func (g group) repeatedBy(e Event) bool {
 	return slices.ContainsFunc(g, func(other Event) bool {
+		if e.ofFence() {
+			return other.names(e.Objects[0].Name)
+		}
 		return (e.Type == EventWhole || e.Type == v1alpha1.EntryFault && !other.Ended.IsZero()) && slices.Equal(other.Pools, e.Pools)
 	})
 }
@@ -150,6 +154,10 @@ func (g group) headline(asked string) (label, line string) {
 		return label, e.Reason + " on " + objects + g.span()
 	case EventAction:
 		line = fmt.Sprintf("%s (%s) on %s: %s", e.Action, e.Reason, objects, e.Outcome)
+	case EventFence:
+		line = objects + ": " + stepWords[v1alpha1.FenceStep(e.Reason)]
+	case v1alpha1.EntryOutOfService:
+		return "taint", "out-of-service on " + objects + ", not set by machineguard" + g.span()
 	case v1alpha1.EntryDeletion:
 		line = objects + " deleted in trouble, with no Repair: by a person, a scale-down or a health check that was not seen"
 	case v1alpha1.EntryReplacement:
@@ -239,7 +247,7 @@ func (g group) details(joined map[string]bool) (lines []string) {
 	if e.Type == EventWhole {
 		return nil
 	}
-	if e.Type == v1alpha1.EntryHold || e.Type == EventAction {
+	if e.Type == v1alpha1.EntryHold || e.Type == EventAction || e.Type == v1alpha1.EntryOutOfService {
 		if lines = distinct([]string{e.Message}); len(lines) > 0 && (len(g) > 1 || e.ObjectCount > 1) && len(e.Objects) > 0 {
 			lines[0] = e.Objects[0].Name + ": " + e.Message
 		}

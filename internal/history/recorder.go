@@ -49,7 +49,7 @@ type Recorder struct {
 type key struct {
 	entryType    v1alpha1.EntryType
 	reason, kind string
-	// where is a storm's zone, and otherwise the pool.
+	// where is a storm's zone or a taint's Node, and otherwise the pool.
 	where string
 }
 
@@ -75,6 +75,9 @@ func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 		if e.entryType == v1alpha1.EntryStorm {
 			e.where = s.Spec.Zone
 		}
+		if e.entryType == v1alpha1.EntryOutOfService && len(s.Spec.Objects) > 0 {
+			e.where = s.Spec.Objects[0].Name
+		}
 		for _, o := range s.Spec.Objects {
 			e.counted[o.Name] = true
 			if o.Troubled && e.standing() {
@@ -88,7 +91,7 @@ func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 
 // lasts reports whether entries of a type have an end. The others are of events.
 func lasts(t v1alpha1.EntryType) bool {
-	return t == v1alpha1.EntryFault || t == v1alpha1.EntryHold || t == v1alpha1.EntryStorm
+	return t == v1alpha1.EntryFault || t == v1alpha1.EntryHold || t == v1alpha1.EntryStorm || t == v1alpha1.EntryOutOfService
 }
 
 func (e *entry) standing() bool { return lasts(e.entryType) && e.spec.Ended == nil }

@@ -40,6 +40,7 @@ func (r *Recorder) See(f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 	r.listFaults(lasting, f, troubles)
 	listHolds(lasting, f, holds, now)
 	listStorms(lasting, f)
+	listTaints(lasting, f, now)
 	lasting.each(func(k key, found []item) { r.noteStanding(k, found, now) })
 
 	events := listing{}
@@ -49,6 +50,7 @@ func (r *Recorder) See(f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 
 	r.endFaults(f, now)
 	r.endUnlisted(lasting, f, now)
+	r.endTaints(lasting, f, now)
 }
 
 // each gives a key's items with the earliest first.

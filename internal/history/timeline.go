@@ -18,12 +18,14 @@ const (
 	EventRefusal v1alpha1.EntryType = "Refusal"
 	// EventWhole is the end of a fault.
 	EventWhole v1alpha1.EntryType = "Whole"
+	// EventFence is a step of a fence, which its reason names.
+	EventFence v1alpha1.EntryType = "Fence"
 )
 
 // order is that of cause and effect, for events of the same second.
 var order = []v1alpha1.EntryType{
 	v1alpha1.EntryPolicy, v1alpha1.EntryAdmission, v1alpha1.EntryFault, v1alpha1.EntryStorm, v1alpha1.EntryHold, EventRefusal,
-	EventAction, v1alpha1.EntryDeletion, v1alpha1.EntryReplacement, EventWhole,
+	v1alpha1.EntryOutOfService, EventAction, EventFence, v1alpha1.EntryDeletion, v1alpha1.EntryReplacement, EventWhole,
 }
 
 // Records are all that a cluster keeps of its past.
@@ -91,7 +93,7 @@ func (r Records) Timeline(since time.Time, name string) Timeline {
 		events = about(events, name)
 	}
 	slices.SortStableFunc(events, func(a, b Event) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(slices.Index(order, a.Type), slices.Index(order, b.Type)),
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.rank(), b.rank()),
 			cmp.Compare(a.Zone, b.Zone), slices.Compare(a.Pools, b.Pools))
 	})
 	return Timeline{Since: since.UTC(), Name: name, Events: events}
@@ -157,6 +159,9 @@ func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
 	action.Reason, action.Action, action.Outcome = s.Reason, s.Action, r.Status.Outcome
 	action.Message, action.Details = strings.Join(s.Evidence, "; "), distinct([]string{r.Status.Message})
 	action.Approval, action.Pods, action.Volumes, action.Replacement = s.Approval, s.Pods, s.Volumes, r.Status.Replacement
+	if s.Action == v1alpha1.ActionFence {
+		return eventsOfFence(r, subject, action)
+	}
 	if !r.Counts() || s.TroubleSince == nil || slices.ContainsFunc(faults, func(f Event) bool {
 		return slices.Equal(f.Pools, subject.Pools) && !f.Time.After(at) && (f.Standing || !f.Ended.Before(s.TroubleSince.Time))
 	}) {
@@ -181,16 +186,21 @@ func eventOfRejection(r v1alpha1.Rejection) Event {
 // about keeps the events of a Machine, Node, pool or health check, and the replacements that joined during its faults.
 func about(events []Event, name string) []Event {
 	machines := []string{name}
+	nodes := map[string]bool{}
 	for _, e := range events {
 		for _, o := range e.Objects {
 			if o.Node == name && !slices.Contains(machines, o.Name) {
 				machines = append(machines, o.Name)
+			}
+			if o.Name == name {
+				nodes[o.Node] = true
 			}
 		}
 	}
 	concerns := func(e Event) bool {
 		cut := e.ObjectCount > len(e.Objects)
 		return slices.Contains(e.Pools, name) ||
+			e.Type == v1alpha1.EntryOutOfService && len(e.Objects) > 0 && nodes[e.Objects[0].Name] ||
 			slices.ContainsFunc(machines, func(m string) bool { return e.names(m) || cut && slices.Contains(e.Pools, poolOf(m)) }) ||
 			len(e.Pools) == 0 && e.Kind == fleet.KindMachine && len(e.Objects) > 0 && poolOf(e.Objects[0].Name) == name ||
 			e.Action == v1alpha1.ActionHealthCheckDelete && strings.HasPrefix(e.Message, fleet.KindHealthCheck+" "+name+" ")

@@ -81,7 +81,7 @@ spec:
                   no replica was leading.
                 type: boolean
               ended:
-                description: Ended is absent while a fault, hold or storm stands.
+                description: Ended is absent while a fault, hold, storm or taint stands.
                 format: date-time
                 type: string
               kind:
@@ -141,8 +141,8 @@ spec:
                 format: int64
                 type: integer
               type:
-                description: Type is Fault, Hold, Storm, Deletion, Replacement, Policy
-                  or Admission.
+                description: Type is Fault, Hold, Storm, Deletion, Replacement, Policy,
+                  Admission or OutOfService.
                 type: string
               user:
                 description: User sent the request. For the policy it names the field
