@@ -58,6 +58,9 @@ func (a *API) describeInstance(w http.ResponseWriter, r *http.Request) {
 	}
 	item := fmt.Sprintf("<instanceId>%s</instanceId><instanceState><name>%s</name></instanceState>"+
 		"<instanceType>%s</instanceType><rootDeviceType>ebs</rootDeviceType>", id, ec2State(instance), instanceType)
+	if ec2State(instance) == sandbox.StateStopped && len(instance.Operations) > 0 {
+		item += "<stateReason><code>Client.UserInitiatedShutdown</code></stateReason>"
+	}
 	if instance.Spot {
 		item += "<instanceLifecycle>spot</instanceLifecycle>"
 	}
