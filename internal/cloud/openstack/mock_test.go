@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	serverID = "0b7c6f5e-3c1d-4a52-9d0e-5f6a7b8c9d01"
-	password = "s3cr3t"
+	serverID    = "0b7c6f5e-3c1d-4a52-9d0e-5f6a7b8c9d01"
+	password    = "s3cr3t"
+	actionPath  = "/action"
+	actionsPath = "/os-instance-actions"
 )
 
 var ref = cloud.Ref{ProviderID: "openstack:///" + serverID}
@@ -27,6 +29,9 @@ type reply struct {
 }
 
 var missing = reply{404, `{"itemNotFound": {"code": 404, "message": "Instance could not be found."}}`}
+
+// hangUp breaks the connection after the request has been read.
+var hangUp = reply{status: -1}
 
 func server(status string) reply {
 	return reply{200, `{"server": {"id": "` + serverID + `", "status": "` + status + `", "fault": {"message": "No valid host was found. "}}}`}
@@ -46,6 +51,8 @@ type mock struct {
 	catalog  string
 	token    string
 	logins   []string
+	// asked holds the requests that Nova got with a valid token: the path after the server's id, and any body.
+	asked []string
 }
 
 func newMock(t *testing.T, start func(http.Handler) *httptest.Server) *mock {
@@ -55,6 +62,10 @@ func newMock(t *testing.T, start func(http.Handler) *httptest.Server) *mock {
 		defer m.mu.Unlock()
 		answer := m.answer(t, r)
 		w.Header().Set("X-Subject-Token", m.token)
+		w.Header().Set("Location", r.URL.Path)
+		if answer == hangUp {
+			panic(http.ErrAbortHandler)
+		}
 		w.WriteHeader(answer.status)
 		_, _ = io.WriteString(w, answer.body)
 	}))
@@ -75,12 +86,18 @@ func (m *mock) answer(t *testing.T, r *http.Request) reply {
 		return reply{201, `{"token": {"catalog": [{"type": "compute", "endpoints": [` + m.catalog + `]}]}}`}
 	}
 	path, found := strings.CutPrefix(r.URL.Path, "/v2.1/servers/"+serverID)
-	if !found || r.Method != http.MethodGet || r.Header.Get("X-OpenStack-Nova-API-Version") != "2.60" {
+	method := http.MethodGet
+	if path == actionPath {
+		method = http.MethodPost
+	}
+	if !found || r.Method != method || r.Header.Get("X-OpenStack-Nova-API-Version") != "2.60" {
 		t.Errorf("unexpected request: %s %s", r.Method, r.URL)
 	}
 	if r.Header.Get("X-Auth-Token") != m.token {
 		return reply{401, `{"error": {"code": 401}}`}
 	}
+	body, _ := io.ReadAll(r.Body)
+	m.asked = append(m.asked, path+string(body))
 	if once := m.once; once != nil {
 		m.once = nil
 		return *once

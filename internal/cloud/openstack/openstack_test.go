@@ -34,13 +34,12 @@ func TestServersThatCanComeBackExist(t *testing.T) {
 }
 
 func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
-	const actions = "/os-instance-actions"
 	deleted := func(event, result string, first reply) map[string]reply {
 		return map[string]reply{
-			"":                 first,
-			actions:            {200, `{"instanceActions": [{"action": "delete", "request_id": "req-2"}, {"action": "delete", "request_id": "req-1"}]}`},
-			actions + "/req-2": {200, `{"instanceAction": {"events": []}}`},
-			actions + "/req-1": {200, `{"instanceAction": {"events": [{"event": "` + event + `", "result": ` + result + `}]}}`},
+			"":                     first,
+			actionsPath:            {200, `{"instanceActions": [{"action": "delete", "request_id": "req-2"}, {"action": "delete", "request_id": "req-1"}]}`},
+			actionsPath + "/req-2": {200, `{"instanceAction": {"events": []}}`},
+			actionsPath + "/req-1": {200, `{"instanceAction": {"events": [{"event": "` + event + `", "result": ` + result + `}]}}`},
 		}
 	}
 	const terminate = "compute_terminate_instance"
@@ -54,12 +53,12 @@ func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
 		"DELETED, unfinished":  {deleted(terminate, `null`, server("DELETED")), cloud.Unproven, ""},
 		"failed on the host":   {deleted(terminate, `"Error"`, missing), cloud.Unproven, ""},
 		"soft":                 {deleted("compute_soft_delete_instance", `"Success"`, missing), cloud.Unproven, ""},
-		"record only":          {map[string]reply{actions: {200, `{"instanceActions": [{"action": "create", "request_id": "req-0"}]}`}}, cloud.Unproven, ""},
+		"record only":          {map[string]reply{actionsPath: {200, `{"instanceActions": [{"action": "create", "request_id": "req-0"}]}`}}, cloud.Unproven, ""},
 		"another project":      {nil, cloud.NotFound, ""},
 		"a proxy's 404":        {map[string]reply{"": {404, "not found"}}, "", "Nova answered 404"},
 		"a wrong path's 404":   {map[string]reply{"": {404, `{"message": "no such resource"}`}}, "", "Nova answered 404"},
-		"actions forbidden":    {map[string]reply{actions: {403, "{}"}}, "", "Nova answered 403"},
-		"actions of no shape":  {map[string]reply{actions: {200, "{}"}}, "", "no list of actions"},
+		"actions forbidden":    {map[string]reply{actionsPath: {403, "{}"}}, "", "Nova answered 403"},
+		"actions of no shape":  {map[string]reply{actionsPath: {200, "{}"}}, "", "no list of actions"},
 		"broken cell":          {map[string]reply{"": {500, "{}"}}, "", "Nova answered 500"},
 		"partial record":       {map[string]reply{"": server("UNKNOWN")}, "", "does not know"},
 		"microversion refused": {map[string]reply{"": {406, "{}"}}, "", "Nova answered 406"},
