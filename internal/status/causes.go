@@ -13,6 +13,7 @@ const (
 	Remediating     Cause = "Remediating"
 	NodeNotReady    Cause = "NodeNotReady"
 	NodeImpaired    Cause = "NodeImpaired"
+	StillTainted    Cause = "StillTainted"
 	Cordoned        Cause = "Cordoned"
 	UnlinkedNode    Cause = "UnlinkedNode"
 	OrphanNode      Cause = "OrphanNode"
@@ -69,6 +70,7 @@ var descriptions = map[Cause]description{
 	Remediating:     {Warning, "Node is being remediated"},
 	NodeNotReady:    {Warning, "Node is not Ready"},
 	NodeImpaired:    {Warning, "Node is Ready but impaired"},
+	StillTainted:    {Warning, "Node is back, but still has the out-of-service taint"},
 	UnlinkedNode:    {Warning, "Node is down and linked to no Machine"},
 	OrphanNode:      {Warning, "Node has outlived its Machine"},
 	Stranded:        {Warning, "Pods or volumes are stuck on a deleted Node"},

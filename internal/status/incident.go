@@ -32,6 +32,8 @@ type Incident struct {
 	Command string   `json:"command,omitempty"`
 	// Approvals are the commands by which a person can let what is held go ahead, one for each object.
 	Approvals []string `json:"approvals,omitempty"`
+	// TaintOffers has one for each Node whose workload a person could move.
+	TaintOffers []TaintOffer `json:"taintOffers,omitempty"`
 }
 
 // incidents groups the symptoms, worst first.
@@ -72,6 +74,9 @@ func (b *builder) incident(group []symptom) Incident {
 		p, o := b.workloadsOn(s.node)
 		pinned, others = append(pinned, p...), append(others, o...)
 		in.Approvals = append(in.Approvals, s.approvals...)
+		if s.offer != nil {
+			in.TaintOffers = append(in.TaintOffers, *s.offer)
+		}
 		if s.urgent {
 			in.Command = s.command
 		}

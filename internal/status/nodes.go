@@ -81,6 +81,8 @@ func (b *builder) nodeSymptom(n *fleet.Node, m *fleet.Machine) symptom {
 		if m != nil && m.InstanceState != "" {
 			s = s.saying(sayState(m))
 		}
+	case b.taintedByHand(n):
+		return stillTainted(n).saying(b.sayReady(n)...)
 	case !ready:
 		s.cause = NodeNotReady
 	case len(faults) == 1 && settling:
@@ -185,7 +187,7 @@ func (b *builder) loneNode(n *fleet.Node) symptom {
 		return s
 	case !b.scope.has("", "", n.Name):
 		return symptom{}
-	case n.Ready().Status == corev1.ConditionTrue || b.machineUnread(n):
+	case n.Ready().Status == corev1.ConditionTrue || b.machineUnread(n), n.NotReady() && b.taintedByHand(n):
 		return b.nodeSymptom(n, nil)
 	case len(requests) > 0:
 		s = s.saying(remark{key: "csr", text: b.sayPending(requests)})
@@ -227,9 +229,11 @@ func (b *builder) stuckOn(node string) (stuck, freed []remark) {
 	if len(parts) == 0 {
 		return nil, nil
 	}
-	frees := "what is stuck is freed when the Node returns or is deleted, or by the taint " + corev1.TaintNodeOutOfService +
-		", which is safe only once the instance is off"
-	if gone {
+	frees := "what is stuck is freed when the Node returns or is deleted"
+	switch {
+	case !gone && n.OutOfService:
+		frees = "under the out-of-service taint, Kubernetes removes the terminating pods within 20s, and then detaches their volumes"
+	case gone:
 		frees = "Kubernetes removes a deleted Node's pods within 2m, and detaches their volumes 6m later unless forced detach is off; " +
 			"if the instance is off, deleting a VolumeAttachment frees its volume sooner"
 	}

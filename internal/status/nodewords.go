@@ -17,6 +17,8 @@ type nodeWords struct {
 	pressures []corev1.NodeCondition
 	// taints are the keys of those that keep pods away, and that were meant to be lifted.
 	taints []string
+	// evicting is true if it has the out-of-service taint with the effect that evicts pods.
+	evicting bool
 	// cordoned is when it was cordoned, and scaledDown when the autoscaler began to remove it. Either may be unknown.
 	cordoned, scaledDown time.Time
 	// degraded is why the machine config operator has given up on it, and updateDrains is true until that has drained it.
@@ -63,6 +65,7 @@ func wordsOfNode(n *corev1.Node) (words nodeWords) {
 		if isTemporary(t) && !slices.Contains(words.taints, t.Key) {
 			words.taints = append(words.taints, t.Key)
 		}
+		words.evicting = words.evicting || t.MatchTaint(&outOfService)
 		if t.Key == corev1.TaintNodeUnschedulable && t.TimeAdded != nil {
 			words.cordoned = t.TimeAdded.Time
 		}

@@ -111,6 +111,7 @@ func (p *page) incident(in Incident, inFull bool) {
 		p.line("  --all shows more")
 		return
 	}
+	p.taintOffers(in)
 	section := func(label string, lines ...string) {
 		start := len(p.lines)
 		for _, line := range lines {
@@ -132,6 +133,21 @@ func (p *page) incident(in Incident, inFull bool) {
 	}
 	for _, approval := range in.Approvals[:p.limit(1, len(in.Approvals))] {
 		p.line("  $ %s  # lets it go ahead", approval)
+	}
+}
+
+// taintOffers gives the undoing no prompt, so that it is not pasted along with the taint.
+func (p *page) taintOffers(in Incident) {
+	shown := p.limit(1, len(in.TaintOffers))
+	for _, offer := range in.TaintOffers[:shown] {
+		p.line("  To move its workload, %s:", offer.Condition)
+		for _, command := range offer.Commands {
+			p.line("  $ %s", command)
+		}
+		p.line("  When the host is back: %s", offer.Undo)
+	}
+	if more := len(in.TaintOffers) - shown; more > 0 {
+		p.line("  --all shows the same for %s", text.Count(more, "other Node"))
 	}
 }
 

@@ -111,6 +111,8 @@ type builder struct {
 	undecodable []string
 	troubled    []Trouble
 	byObject    map[[2]string]Trouble
+	// subjectsByNode has a Node's own, and its Machine's.
+	subjectsByNode map[string][]*subject
 	// unlinked names the Ready Nodes that no Machine accounts for: the control plane's under true.
 	unlinked map[bool][]string
 }
@@ -119,6 +121,12 @@ type builder struct {
 func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	b := &builder{Snapshot: s, time: s.now().UTC().Truncate(time.Second), all: all}
 	b.checks, b.byObject = map[string]assess.Budget{}, map[[2]string]Trouble{}
+	b.subjectsByNode = map[string][]*subject{}
+	for _, sub := range s.subjects {
+		if _, n := sub.facts.Objects(); n != nil {
+			b.subjectsByNode[n.Name] = append(b.subjectsByNode[n.Name], sub)
+		}
+	}
 	switch {
 	case installation.Summary == install.NotInstalled:
 		b.idle = "is not installed"

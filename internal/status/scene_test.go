@@ -35,6 +35,8 @@ type scene struct {
 	policy       v1alpha1.GuardPolicy
 	others       []client.Object
 	installation install.Report
+	// betweenLooks may change the cluster between the two reads of the Leases.
+	betweenLooks func(client.Client) error
 }
 
 func newScene() *scene {
@@ -97,11 +99,15 @@ func (s *scene) read(t *testing.T, name string) (Report, error) {
 		}
 	}
 	clock := clocktesting.NewFakePassiveClock(now.Add(-time.Minute))
-	snapshot, err := Read(t.Context(), Source{Reader: api.Build(), Scheme: scheme, Namespace: "ns", Clock: clock}, name)
+	cluster := api.Build()
+	snapshot, err := Read(t.Context(), Source{Reader: cluster, Scheme: scheme, Namespace: "ns", Clock: clock}, name)
 	if err != nil {
 		return Report{}, err
 	}
 	snapshot.Observe(t.Context())
+	if s.betweenLooks != nil {
+		utilruntime.Must(s.betweenLooks(cluster))
+	}
 	clock.SetTime(now)
 	snapshot.Observe(t.Context())
 	return snapshot.Report(s.installation, false), nil

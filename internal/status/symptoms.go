@@ -24,6 +24,8 @@ type symptom struct {
 	// obstacles are the facts that keep a deletion from going on.
 	obstacles []remark
 	command   string
+	// offer is nil unless a person could move its workload.
+	offer *TaintOffer
 	// urgent makes its command the incident's.
 	urgent bool
 	// approvals are commands that lift a hold on the object. Some may be empty.
@@ -54,7 +56,7 @@ func (b *builder) symptoms() []symptom {
 	}
 	found = append(found, b.unexplained(found)...)
 	for i, s := range found {
-		s = b.withNext(s)
+		s = b.withTaint(b.withNext(s))
 		stuck, freed := b.stuckOn(s.node)
 		s.next = append(s.next, freed...)
 		// After the first fact, so that it is not the line that is cut.
