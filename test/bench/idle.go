@@ -10,7 +10,7 @@ import (
 )
 
 // measureIdle watches a healthy fleet for several spells in a row. Calls are counted over all of them.
-func (b *scaleBench) measureIdle(ctx context.Context, guard *sandbox.Replica) error {
+func (b *scaleBench) measureIdle(ctx context.Context, label string, guard *sandbox.Replica) error {
 	progress("watching %d healthy Machines %d times for %s", b.size, b.runs, b.idle)
 	cloudBefore, _ := b.cloud.Calls()
 	start, renewalsBefore := time.Now(), b.renewals.Load()
@@ -27,7 +27,7 @@ func (b *scaleBench) measureIdle(ctx context.Context, guard *sandbox.Replica) er
 	cloudAfter, _ := b.cloud.Calls()
 	reads, writes, err := b.apiCalls(start)
 	share := func(q float64) float64 { return 100 * cpuPerSecond.quantile(q).Seconds() }
-	b.quiet.add(strconv.Itoa(b.size), elapsed.Round(time.Second).String(), strconv.FormatInt(renewals, 10), strconv.Itoa(b.runs*updates),
+	b.quiet.add(label, elapsed.Round(time.Second).String(), strconv.FormatInt(renewals, 10), strconv.Itoa(b.runs*updates),
 		strconv.Itoa(writes), strconv.Itoa(reads), strconv.Itoa(cloudAfter-cloudBefore),
 		fmt.Sprintf("%.2f%% (%.2f%% to %.2f%%)", share(0.5), share(0), share(1)))
 	return err

@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/test/sandbox"
@@ -30,11 +31,7 @@ func (f *fleet) withLeases(ctx context.Context, measure func(context.Context) er
 	start, period := time.Now(), leasePeriod*time.Duration(max(1, f.size/mostLeases))
 	for i := range f.size {
 		g.Go(func() error {
-			name := machineName(i)
-			lease := &coordinationv1.Lease{
-				ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: name},
-				Spec:       coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(4 * period / time.Second))},
-			}
+			lease := nodeLease(machineName(i), period)
 			for due := start.Add(period * time.Duration(i) / time.Duration(f.size)); sandbox.Sleep(renewing, time.Until(due)); due = due.Add(period) {
 				lease.Spec.RenewTime = new(metav1.NowMicro())
 				// An update creates a Lease that does not exist.
@@ -53,5 +50,22 @@ func (f *fleet) withLeases(ctx context.Context, measure func(context.Context) er
 		}
 		return measure(failed)
 	})
-	return errors.Join(g.Wait(), f.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(corev1.NamespaceNodeLease)))
+	return errors.Join(g.Wait(), f.deleteLeases(ctx))
+}
+
+func (f *fleet) deleteLeases(ctx context.Context) error {
+	return f.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(corev1.NamespaceNodeLease))
+}
+
+// nodeLease is as large as that of a kubelet that renews it every period. No controller runs that would check its owner.
+func nodeLease(node string, period time.Duration) *coordinationv1.Lease {
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node, UID: uuid.NewUUID()}
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: node, OwnerReferences: []metav1.OwnerReference{owner}},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &node,
+			LeaseDurationSeconds: new(int32(4 * period / time.Second)),
+			RenewTime:            new(metav1.NowMicro()),
+		},
+	}
 }

@@ -42,11 +42,13 @@ func main() {
 }
 
 func (s *settings) defineFlags() {
-	listFlag(&s.sections, "sections", "sections to run", []string{"start", "admission", "idle", "deadline", "status", "check", "zone", "incidents"})
-	listFlag(&s.arms, "arms", "incidents: clusters to run side by side; zone has stock and openstack", []string{"stock", "none", "openstack", "aws", "fast"})
-	flag.Func("sizes", "fleet sizes in Machines; deadline and status use the largest (default 50,500,5000)", s.setSizes)
+	listFlag(&s.sections, "sections", "sections to run",
+		slices.Concat(sectionsAtScale, []string{"check", "zone", "incidents", "fence", "fence-outage"}))
+	listFlag(&s.arms, "arms", "incidents, fence and zone: each plays those of these arms that it has",
+		[]string{"stock", "none", "openstack", "aws", "fenced", "fenced-aws", "fenced-together"})
+	flag.Func("sizes", "fleet sizes in Machines; deadline, status and leases use the largest (default 50,500,5000)", s.setSizes)
 	flag.IntVar(&s.requests, "requests", 2000, "admission: requests for each arm and size")
-	flag.IntVar(&s.runs, "runs", 5, "idle, zone and incidents: runs to take the median of")
+	flag.IntVar(&s.runs, "runs", 5, "idle, zone, incidents and the fence sections: runs to take the median of")
 	flag.DurationVar(&s.idle, "idle", leasePeriod, "idle: how long each run watches")
 	flag.DurationVar(&s.statusPeriod, "status-period", time.Minute, "idle: how often each Node updates its status")
 	flag.DurationVar(&s.spread, "spread", time.Minute, "deadline: the time over which the spread deadlines fall due")
@@ -92,7 +94,7 @@ func run(ctx context.Context, s settings) error {
 	}
 	fmt.Printf("%s/%s, %d cores (%s), %s. Load average at the start: %s.\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), cpuModel(), runtime.Version(), loadAverage())
-	if s.has("start") || s.has("admission") || s.has("idle") || s.has("deadline") || s.has("status") {
+	if slices.ContainsFunc(sectionsAtScale, s.has) {
 		if err := benchAtScale(ctx, s); err != nil {
 			return err
 		}
@@ -108,7 +110,17 @@ func run(ctx context.Context, s settings) error {
 		}
 	}
 	if s.has("incidents") {
-		return benchIncidents(ctx, s)
+		if err := benchIncidents(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.has("fence") {
+		if err := benchFence(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.has("fence-outage") {
+		return benchOutages(ctx, s.runs)
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/machineguard/machineguard/test/sandbox/cloudapi"
 )
 
+var sectionsAtScale = []string{"start", "admission", "idle", "fence-idle", "leases", "deadline", "status"}
+
 // scaleBench holds the sections that share one API server, whose fleet grows from size to size.
 type scaleBench struct {
 	settings
@@ -69,6 +71,11 @@ func benchAtScale(ctx context.Context, s settings) (err error) {
 			return fmt.Errorf("at %d Machines: %w", size, err)
 		}
 	}
+	if s.has("leases") {
+		if err := b.measureLeaseLists(ctx); err != nil {
+			return err
+		}
+	}
 	if s.has("deadline") {
 		if err := b.measureDeadlines(ctx); err != nil {
 			return err
@@ -86,6 +93,12 @@ func (b *scaleBench) measureSize(ctx context.Context) error {
 			return err
 		}
 	}
+	// A larger fleet's Leases are renewed less often than fenceAfter.
+	if b.has("fence-idle") && b.size <= mostLeases {
+		if err := b.withLeases(ctx, b.measureFenced); err != nil {
+			return err
+		}
+	}
 	if !b.has("admission") {
 		return nil
 	}
@@ -100,6 +113,19 @@ func (b *scaleBench) measureSize(ctx context.Context) error {
 }
 
 func (b *scaleBench) measureWithCredentials(ctx context.Context) error {
+	return b.measureHealthy(ctx, strconv.Itoa(b.size), b.has("idle"), b.has("start"))
+}
+
+func (b *scaleBench) measureFenced(ctx context.Context) error {
+	if err := b.SetPolicy(ctx, fencingEverywhere); err != nil {
+		return err
+	}
+	err := b.measureHealthy(ctx, fmt.Sprint(b.size, ", all in fenced pools"), true, true)
+	return errors.Join(err, b.SetPolicy(ctx, v1alpha1.GuardPolicySpec{}))
+}
+
+// measureHealthy starts a replica with credentials, and adds a row with the label to the tables that are asked for.
+func (b *scaleBench) measureHealthy(ctx context.Context, label string, idle, footprint bool) error {
 	guard, startup, err := b.startGuard(ctx, b.cloud.Args...)
 	if err != nil {
 		return err
@@ -108,14 +134,14 @@ func (b *scaleBench) measureWithCredentials(ctx context.Context) error {
 	if err := errors.Join(err, b.settle(ctx)); err != nil {
 		return err
 	}
-	if b.has("idle") {
-		if err := b.measureIdle(ctx, guard); err != nil {
+	if idle {
+		if err := b.measureIdle(ctx, label, guard); err != nil {
 			return err
 		}
 	}
 	atEnd, err := peakMemory(guard.PID())
-	if b.has("start") {
-		b.footprint.add(strconv.Itoa(b.size), strconv.Itoa(len(b.sets)), seconds(startup), atStart, atEnd)
+	if footprint {
+		b.footprint.add(label, strconv.Itoa(len(b.sets)), seconds(startup), atStart, atEnd)
 	}
 	return errors.Join(err, guard.Terminate())
 }

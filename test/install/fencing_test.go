@@ -63,7 +63,8 @@ func TestThePermissionToFence(t *testing.T) {
 
 	t.Run("the manual's patch limits it to one cluster", func(t *testing.T) {
 		want := slices.Clone(fencing)
-		want[2].Condition = map[string]map[string]string{"StringEquals": {"ec2:ResourceTag/kubernetes.io/cluster/INFRASTRUCTURE_NAME": "owned"}}
+		const clusterTag = "ec2:ResourceTag/kubernetes.io/cluster/INFRASTRUCTURE_NAME"
+		want[2].Condition = map[string]map[string]string{"StringEquals": {clusterTag: "owned"}}
 		got, _ := splitRequest(t, render(t, c, kustomizationOf("service-ca", "aws", "fencing")+documented(t, "Limiting it to one cluster")))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)

@@ -1,8 +1,9 @@
-// Package incident stages the four incidents that the stock controllers do not heal, for the demo, the tests and the
-// benchmarks.
+// Package incident stages the four incidents that the stock controllers do not heal, and a hung host, for the demo, the
+// tests and the benchmarks.
 package incident
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,13 +32,20 @@ type Incident struct {
 	MaxUnhealthy string
 	// Volume gives the workload a single-attach volume.
 	Volume bool
+	// ToleratesLostNode makes its pod tolerate a lost Node for ever. With the default tolerations Kubernetes deletes the
+	// pod after 300 s, and the stock drain of an unreachable Node skips it without asking a webhook or a budget.
+	ToleratesLostNode bool
 
 	replicas int32
 	vm       bool
+	// budget gives the workload a PodDisruptionBudget that allows no eviction.
+	budget bool
+	// checkTimeout, if set, replaces the one that SetUp is given.
+	checkTimeout time.Duration
 	// cause does the damage, and returns the Machine that it hit.
 	cause func(ctx context.Context, c *sandbox.Cluster, i Incident) (string, error)
-	// stuck recognises the state that the stock controllers leave the Machine in.
-	stuck func(*machinev1.Machine) bool
+	// stuck recognises the state that the stock controllers leave the Machine and its Node in.
+	stuck func(m *machinev1.Machine, node string) bool
 }
 
 // All returns the four incidents.
@@ -48,7 +56,7 @@ func All() []Incident {
 		Why:      "The server sits in ERROR, the Machine never reaches Failed, and the MachineSet counts it as a replica.",
 		Platform: sandbox.OpenStack, Action: v1alpha1.ActionDeleteMachine,
 		cause: scaleUpWithoutCapacity,
-		stuck: func(m *machinev1.Machine) bool {
+		stuck: func(m *machinev1.Machine, _ string) bool {
 			return sandbox.Phase(m) == machinev1.PhaseProvisioned && instanceState(m) == sandbox.StateError
 		},
 	}, {
@@ -58,7 +66,7 @@ func All() []Incident {
 		Platform: sandbox.OpenStack, Action: v1alpha1.ActionDeleteMachine,
 		replicas: 2, MaxUnhealthy: "40%",
 		cause: underWorkload(func(ctx context.Context, c *sandbox.Cluster, name string) error { return c.DeleteInstance(ctx, name) }),
-		stuck: func(m *machinev1.Machine) bool { return sandbox.Phase(m) == machinev1.PhaseFailed },
+		stuck: func(m *machinev1.Machine, _ string) bool { return sandbox.Phase(m) == machinev1.PhaseFailed },
 	}, {
 		Name:     "instance-terminated",
 		Story:    "The only worker of a zone is terminated in the AWS console. Its Node disappears. There is no health check.",
@@ -66,17 +74,17 @@ func All() []Incident {
 		Platform: sandbox.AWS, Action: v1alpha1.ActionDeleteMachine,
 		replicas: 1,
 		cause:    underWorkload(func(_ context.Context, c *sandbox.Cluster, name string) error { return c.TerminateInstance(name) }),
-		stuck: func(m *machinev1.Machine) bool {
+		stuck: func(m *machinev1.Machine, _ string) bool {
 			return sandbox.Phase(m) == machinev1.PhaseRunning && instanceState(m) == sandbox.StateShuttingDown
 		},
 	}, {
 		Name:     "stuck-drain",
 		Story:    "The kubelet stops under a KubeVirt VM. The health check deletes the Machine, and a webhook refuses every eviction.",
-		Why:      "There is no drain timeout, so the Node stays and the VM never restarts.",
+		Why:      "There is no drain timeout, and this VM tolerates a lost Node for ever, so it never restarts.",
 		Platform: sandbox.OpenStack, Action: v1alpha1.ActionSkipDrain,
-		replicas: 2, MaxUnhealthy: "1", vm: true,
+		replicas: 2, MaxUnhealthy: "1", vm: true, ToleratesLostNode: true,
 		cause: underWorkload(func(_ context.Context, c *sandbox.Cluster, name string) error { return c.StopKubelet(name) }),
-		stuck: func(m *machinev1.Machine) bool { return sandbox.Phase(m) == machinev1.PhaseDeleting },
+		stuck: func(m *machinev1.Machine, _ string) bool { return sandbox.Phase(m) == machinev1.PhaseDeleting },
 	}}
 }
 
@@ -118,16 +126,22 @@ func (i Incident) setUp(ctx context.Context, c *sandbox.Cluster, checkTimeout ti
 	if _, err := c.AddPool(ctx, sandbox.Pool{Name: i.Name, Replicas: i.replicas, Platform: i.Platform}); err != nil || i.replicas == 0 {
 		return err
 	}
-	if _, err := c.AddStatefulSet(ctx, i.workload()); err != nil || i.MaxUnhealthy == "" {
+	if _, err := c.AddStatefulSet(ctx, i.workload()); err != nil {
 		return err
 	}
-	return c.Client.Create(ctx, sandbox.HealthCheck(i.Name, i.MaxUnhealthy, checkTimeout))
+	if i.budget {
+		if err := c.AddPDB(ctx, i.Name); err != nil {
+			return err
+		}
+	}
+	if i.MaxUnhealthy == "" {
+		return nil
+	}
+	return c.Client.Create(ctx, sandbox.HealthCheck(i.Name, i.MaxUnhealthy, cmp.Or(i.checkTimeout, checkTimeout)))
 }
 
-// workload gives a VM a toleration too. Without it Kubernetes deletes the pod after 300 s, and the stock drain of an
-// unreachable Node skips terminating pods without asking the webhook.
 func (i Incident) workload() sandbox.Workload {
-	return sandbox.Workload{Name: i.Name, Pool: i.Name, VM: i.vm, ToleratesLostNode: i.vm, Volume: i.Volume}
+	return sandbox.Workload{Name: i.Name, Pool: i.Name, VM: i.vm, ToleratesLostNode: i.ToleratesLostNode, Volume: i.Volume}
 }
 
 func underWorkload(fault func(context.Context, *sandbox.Cluster, string) error) func(context.Context, *sandbox.Cluster, Incident) (string, error) {

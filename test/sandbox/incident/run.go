@@ -31,6 +31,9 @@ const (
 	MachineGone
 	PoolWhole
 	WorkloadRuns
+	SwitchedOff
+	SwitchedOn
+	HostBack
 )
 
 // Note is a step as it was first seen.
@@ -81,21 +84,31 @@ func (r *Run) Reached(step Step) (time.Duration, bool) {
 	return r.Notes[i].After, true
 }
 
-// Healed says whether the pool is whole and its workload runs on another Node.
+// Healed says whether the workload runs on another Node, and the victim has been replaced or is back.
 func (r *Run) Healed() bool {
 	_, whole := r.Reached(PoolWhole)
+	_, back := r.Reached(HostBack)
 	_, runs := r.Reached(WorkloadRuns)
-	return whole && runs
+	return runs && (whole || back)
 }
 
 // InstanceEnded returns how long after the fault the cloud deleted the victim's instance.
 func (r *Run) InstanceEnded() (time.Duration, bool) {
+	deleted := r.Instance().Deleted
+	if deleted.IsZero() {
+		return 0, false
+	}
+	return deleted.Sub(r.Started), true
+}
+
+// Instance returns the simulated cloud's record of the victim.
+func (r *Run) Instance() sandbox.Record {
 	for _, instance := range r.cluster.Sim.Records(r.Name) {
-		if instance.Spec.Name == r.Victim && !instance.Deleted.IsZero() {
-			return instance.Deleted.Sub(r.Started), true
+		if instance.Spec.Name == r.Victim {
+			return instance
 		}
 	}
-	return 0, false
+	return sandbox.Record{}
 }
 
 // Harm is an error if the workload's disk was taken from a guest that was using it.
@@ -112,6 +125,8 @@ func (r *Run) Follow(ctx context.Context, tell func(Note)) error {
 	told := len(r.Notes)
 	return sandbox.Until(ctx, r.Name+" to heal", func() error {
 		err := r.look(ctx)
+		// Some steps bear the time at which they happened, and one look can find several.
+		slices.SortStableFunc(r.Notes[told:], func(a, b Note) int { return cmp.Compare(a.After, b.After) })
 		for ; told < len(r.Notes) && tell != nil; told++ {
 			tell(r.Notes[told])
 		}
@@ -134,6 +149,7 @@ func (r *Run) look(ctx context.Context) error {
 		return err
 	}
 	var victim *machinev1.Machine
+	var victimsNode string
 	var rows []Row
 	for _, m := range machines {
 		node, err := r.nodeState(ctx, &m)
@@ -143,13 +159,15 @@ func (r *Run) look(ctx context.Context) error {
 		rows = append(rows, Row{m.Name, cmp.Or(sandbox.Phase(&m), "-"), cmp.Or(instanceState(&m), "-"), node})
 		if m.Name == r.Victim {
 			victim = &m
+			victimsNode = node
 			r.noteNode(node)
 		}
 	}
 	if err := r.lookAtRepairs(ctx); err != nil {
 		return err
 	}
-	if r.StillStuck = victim != nil && r.stuck(victim); r.StillStuck {
+	r.StillStuck = victim != nil && r.stuck(victim, victimsNode)
+	if r.StillStuck {
 		if r.Repair == nil || r.Symptom == nil {
 			r.Symptom = rows
 		}
@@ -158,7 +176,7 @@ func (r *Run) look(ctx context.Context) error {
 	if victim != nil && victim.Annotations[v1alpha1.AnnotationRecheck] != "" {
 		r.note(Rechecked, time.Now(), "machineguard touches the Machine, so that the provider asks the cloud again")
 	}
-	return errors.Join(r.lookAtDrain(ctx), r.lookAtRecovery(ctx, victim == nil))
+	return errors.Join(r.lookAtDrain(ctx), r.lookAtFence(ctx), r.lookAtRecovery(ctx, victim == nil))
 }
 
 const (
@@ -192,7 +210,7 @@ func (r *Run) lookAtDrain(ctx context.Context) error {
 	}
 	events, err := r.cluster.Events(ctx, r.Victim)
 	if slices.ContainsFunc(events, func(e corev1.Event) bool { return e.Reason == "DrainRequeued" }) {
-		r.note(DrainRefused, time.Now(), "the stock drain cannot evict the VM, and will retry for ever")
+		r.note(DrainRefused, time.Now(), "the stock drain cannot evict the VM, and keeps trying")
 	}
 	return err
 }
