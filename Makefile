@@ -27,7 +27,7 @@ test-unit:
 	go test -vet=off -timeout 30m $(SIMULATION)
 
 simulate:
-	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 1000000 $(ARGS)
+	go test $(SIMULATION) -run Histories -v -timeout 0 -histories 1000000 $(ARGS)
 
 # Most of the CPU time goes to starting some thirty API servers, and fewer collections save a quarter of that.
 test-e2e:

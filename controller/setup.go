@@ -26,7 +26,7 @@ type Options struct {
 	Client client.Client
 	View   *fleet.View
 	// Cloud is nil without one.
-	Cloud  cloud.Reader
+	Cloud  cloud.Cloud
 	Events record.EventRecorder
 	// Trail takes the lines about the GuardPolicy. It may be nil.
 	Trail *audit.Trail

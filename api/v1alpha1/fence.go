@@ -41,6 +41,4 @@ type FenceProgress struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	Requests  int32        `json:"requests,omitempty"`
 	Requested *metav1.Time `json:"requested,omitempty"`
-	// SwitchedOnAt is when it was first to be on again. repair.rebootGrace counts from then.
-	SwitchedOnAt *metav1.Time `json:"switchedOnAt,omitempty"`
 }

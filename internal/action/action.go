@@ -58,6 +58,8 @@ type Action struct {
 	suffix string
 	// OnWorkload marks an action that outlives its Node, and so goes by the instance.
 	OnWorkload bool
+	// InSteps marks an action that only begins with its record, and has no Execute or TookEffect. Verdicts give its steps.
+	InSteps    bool
 	Execute    func(context.Context, Writer, Objects) error
 	TookEffect func(v1alpha1.RepairSpec, Objects) bool
 	// Withdraw is nil if the action cannot be taken back. LeavesBehind says what it cannot undo, if anything.
@@ -95,6 +97,8 @@ var All = []Action{{
 	Withdraw: func(ctx context.Context, w Writer, o Objects) error {
 		return w.SetOutOfService(ctx, o.Node.Meta, false)
 	},
+}, {
+	Name: v1alpha1.ActionFence, targetKind: fleet.KindMachine, suffix: "fence", InSteps: true,
 }}
 
 func machineDeleted(spec v1alpha1.RepairSpec, o Objects) bool {
@@ -134,11 +138,14 @@ func (a *Action) Target(spec v1alpha1.RepairSpec) fleet.Ref {
 	return fleet.Ref{Kind: a.targetKind, Meta: fleet.Meta{Name: target.Name, UID: target.UID}}
 }
 
-// RecordName is the same for one object and action, so that the API server itself refuses a second record.
+// RecordName is the same for one object, action and silence, so that the API server itself refuses a second record.
 func (a *Action) RecordName(spec v1alpha1.RepairSpec) string {
 	target := a.Target(spec)
 	if a.OnWorkload {
 		target.UID = types.UID(fleet.InstanceID(spec.ProviderID))
+	}
+	if spec.Silence != nil {
+		target.UID += types.UID("/" + spec.Silence.LastRenewal + "/" + spec.Silence.BootID)
 	}
 	name := strings.TrimRight(target.Name[:min(len(target.Name), 200)], ".-")
 	return fmt.Sprintf("%s-%s-%.4x", name, a.suffix, sha256.Sum256([]byte(target.UID)))

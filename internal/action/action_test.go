@@ -24,7 +24,7 @@ func TestEveryActionOfTheAPIHasAWholeRow(t *testing.T) {
 	}
 	for _, match := range declared {
 		a, err := Named(v1alpha1.RepairAction(match[1]))
-		if err != nil || a.targetKind == "" || a.suffix == "" || a.Execute == nil || a.TookEffect == nil {
+		if err != nil || a.targetKind == "" || a.suffix == "" || (a.Execute == nil) != a.InSteps || (a.TookEffect == nil) != a.InSteps {
 			t.Errorf("%s: got %+v and %v", match[1], a, err)
 		}
 	}

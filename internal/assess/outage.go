@@ -89,3 +89,21 @@ var MayReturn = fleet.Derive(func(f *fleet.Fleet) map[string]bool {
 	}
 	return names
 }, fleet.KindMachine, fleet.KindNode)
+
+// LateWorkers has, by zone as WorkersByZone does, the Instance of each worker whose Lease is late and that is not lost yet.
+var LateWorkers = fleet.Derive(func(f *fleet.Fleet) map[string][]string {
+	zones := map[string][]string{}
+	for name, lateness := range f.Lateness() {
+		n := f.Nodes.Get(name)
+		if n == nil || !lateness.Until.IsZero() || f.MachineOf(n) == nil {
+			continue
+		}
+		m := f.MachineOf(n)
+		if worker, lost := standing(f, m); worker && !lost {
+			for _, zone := range slices.Compact([]string{"", m.Zone()}) {
+				zones[zone] = append(zones[zone], m.Instance())
+			}
+		}
+	}
+	return zones
+}, fleet.KindMachine, fleet.KindNode, fleet.KindLease)

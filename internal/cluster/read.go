@@ -34,7 +34,7 @@ type Client struct {
 	api       client.Client
 	namespace string
 	// The API server cannot select these by Node, and a whole zone may be asking.
-	attachments sharedRead[map[string][]fleet.Attachment]
+	attachments sharedRead[map[string]fleet.Workload]
 	volumes     sharedRead[[]boundVolume]
 }
 

@@ -29,20 +29,27 @@ func (c *Client) Workload(ctx context.Context, node string, withAttachments bool
 	if !withAttachments {
 		return w, nil
 	}
-	all, err := c.attachments.do(func() (map[string][]fleet.Attachment, error) { return c.listAttachments(ctx) })
+	all, err := c.attachments.do(func() (map[string]fleet.Workload, error) { return c.listAttachments(ctx) })
 	if err == nil {
-		w.Attachments = all[node]
+		w.Attachments, w.Attached = all[node].Attachments, all[node].Attached
 	} else if !apierrors.IsForbidden(err) {
 		return w, wrap(err, "listing the VolumeAttachments")
 	}
 	return w, nil
 }
 
-func (c *Client) listAttachments(ctx context.Context) (map[string][]fleet.Attachment, error) {
-	all := map[string][]fleet.Attachment{}
+func (c *Client) listAttachments(ctx context.Context) (map[string]fleet.Workload, error) {
+	all := map[string]fleet.Workload{}
 	return all, EachPage(ctx, c.api, func(page *storagev1.VolumeAttachmentList) {
 		for node, found := range AttachmentsByNode(page.Items) {
-			all[node] = append(all[node], found...)
+			w := all[node]
+			w.Attachments = append(w.Attachments, found...)
+			all[node] = w
+		}
+		for _, a := range page.Items {
+			w := all[a.Spec.NodeName]
+			w.Attached++
+			all[a.Spec.NodeName] = w
 		}
 	})
 }

@@ -51,6 +51,9 @@ type Repair struct {
 	Release            v1alpha1.Release
 }
 
+// Fences reports whether fenceAfter is set.
+func (r Repair) Fences() bool { return r.FenceAfter > 0 }
+
 // Default returns the settings that hold without a GuardPolicy.
 func Default() Config { return Resolve(v1alpha1.GuardPolicySpec{}) }
 

@@ -11,7 +11,7 @@ import (
 
 var (
 	// approvable are the holds that a person can judge: a setting, a limit, or what would be lost.
-	approvable = []Reason{ObserveMode, Storm, Backoff, InFlight, HourlyLimit, LocalData, DisruptionBudget}
+	approvable = []Reason{ObserveMode, Storm, Backoff, InFlight, HourlyLimit, LocalData, DisruptionBudget, Maintenance, FenceUnconfirmed}
 	// undecided are the reasons for which we cannot yet tell what is held, as just after a restart.
 	undecided = []Reason{Confirming, ReadFailed}
 )
@@ -30,7 +30,7 @@ type approval struct {
 
 var (
 	machineDeletions = []v1alpha1.RepairAction{v1alpha1.ActionDeleteMachine, v1alpha1.ActionHealthCheckDelete}
-	machineActions   = append(slices.Clone(machineDeletions), v1alpha1.ActionSkipDrain)
+	machineActions   = append(slices.Clone(machineDeletions), v1alpha1.ActionSkipDrain, v1alpha1.ActionFence)
 	nodeActions      = []v1alpha1.RepairAction{v1alpha1.ActionReleaseWorkload, v1alpha1.ActionDeleteNode}
 )
 

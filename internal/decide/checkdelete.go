@@ -22,6 +22,7 @@ const (
 	RuleNeedsApproval = "delete-needs-approval"
 	RuleInStorm       = "delete-in-storm"
 	RuleInMaintenance = "delete-in-maintenance"
+	RuleWhileFenced   = "delete-while-fenced"
 )
 
 // conditionSpotEnded is set on a Node whose spot instance the cloud is taking back.
@@ -31,7 +32,7 @@ const conditionSpotEnded = "Terminating"
 const justBack = 5 * time.Minute
 
 // DeleteRules lists them.
-var DeleteRules = []string{RuleNodeAlive, RuleInDoubt, RuleInBackoff, RuleNeedsApproval, RuleInStorm, RuleInMaintenance}
+var DeleteRules = []string{RuleNodeAlive, RuleInDoubt, RuleInBackoff, RuleNeedsApproval, RuleInStorm, RuleInMaintenance, RuleWhileFenced}
 
 // Refusal says why the stock health check may not delete a Machine. The zero Refusal lets it.
 type Refusal struct {
@@ -83,7 +84,8 @@ func (f *MachineFacts) unapprovedRefusal(now time.Time) Refusal {
 	}
 	c := f.with(Observation{}, now)
 	rules := []func() Refusal{
-		c.refuseIfAlive, c.refuseIfInDoubt, c.refuseIfInMaintenance, c.refuseIfBack, c.refuseAll, c.refuseIfInStorm, c.refuseIfInBackoff,
+		c.refuseIfAlive, c.refuseIfInDoubt, c.refuseIfInMaintenance, c.refuseIfBack, c.refuseAll,
+		c.refuseIfFenced, c.refuseIfInStorm, c.refuseIfInBackoff,
 	}
 	for _, rule := range rules {
 		if r := rule(); r.Rule != "" {
@@ -175,6 +177,14 @@ func (c *machineDecision) refuseAll() Refusal {
 	}
 	why := c.Config.Setting("repair.healthCheckDeletes") + " is Refuse"
 	return Refusal{Rule: RuleNeedsApproval, Why: why, Approve: c.facts.approval().command()}
+}
+
+func (c *machineDecision) refuseIfFenced() Refusal {
+	if c.Fence == nil || !switchesOff(c.Fence) || c.evidence.Gone() {
+		return Refusal{}
+	}
+	why := "a fence is bringing it back (Repair " + c.Fence.Name + "), and it gets " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"
+	return c.untilGraceIsOver(Refusal{Rule: RuleWhileFenced, Why: why, Approve: c.facts.approval().command()}, c.Fence.StepSince())
 }
 
 // refuseIfInBackoff gives the health check, which has no limits of its own, the ones that our deletions keep to.

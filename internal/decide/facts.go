@@ -110,6 +110,9 @@ type Needs struct {
 	CloudFrom time.Time
 	// Workload names the Node whose pods and volumes are wanted once there is proof.
 	Workload string
+	// Fenced has them read without proof, and the attachments too. They are read often until WorkloadOftenUntil.
+	Fenced             bool
+	WorkloadOftenUntil time.Time
 	// CloudIfWorkload has them read first, and the cloud asked only if there are any. An orderly deletion leaves none.
 	CloudIfWorkload bool
 	// UpgradeState asks whether the cluster is upgrading.
@@ -130,6 +133,8 @@ type Observation struct {
 	LostSince time.Time
 	// OneLook is true when the object has not been watched over time, as with the status command.
 	OneLook bool
+	// NoCloud is true if there is none to ask.
+	NoCloud bool
 	Heard   evidence.Heard
 	// ProvisionTime is the autoscaler's, or 0 for its default.
 	ProvisionTime time.Duration

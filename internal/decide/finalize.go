@@ -117,6 +117,8 @@ func (c *machineDecision) timedSkip() Verdict {
 		start = when.Latest(start, c.evidence.DownByOurClock())
 	}
 	switch {
+	case c.fencedOff():
+		reason, what = InstanceOff, "its instance is fenced and off, so its pods cannot finish"
 	case c.inStorm().State != "" && !c.evidence.Off():
 		return c.drainInStorm(start, timeout)
 	case c.node == nil && !c.evidence.SeenByCloud():
@@ -136,7 +138,8 @@ func (c *machineDecision) timedSkip() Verdict {
 		what += ", and that time is up"
 	}
 	v := c.skip(reason, what)
-	v.restsOnOff = c.evidence.Off() && !c.approved && (c.Storm.Ongoing != "" || c.now.Before(c.stormEnd().Add(timeout)))
+	stormWouldHold := !c.approved && (c.Storm.Ongoing != "" || c.now.Before(c.stormEnd().Add(timeout)))
+	v.restsOnPower = reason == InstanceOff || c.evidence.Off() && stormWouldHold
 	return v
 }
 

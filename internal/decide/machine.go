@@ -28,6 +28,8 @@ type MachineFacts struct {
 	// NodeCheck is a medik8s NodeHealthCheck that remediates its Node, or nil.
 	NodeCheck *fleet.NodeCheck
 	Limits    LimitFacts
+	// OpenFences are those of the whole cluster.
+	OpenFences []*fleet.Repair
 	// Kept is true if a health check would have deleted it but for a refusal of ours.
 	Kept bool
 	// BlockedCheck has no name if there is none.
@@ -51,7 +53,7 @@ func TroubledMachines(f *fleet.Fleet) []string {
 func troubled(f *fleet.Fleet, m *fleet.Machine) bool {
 	return assess.Troubled(f, m) || m.Approval != nil || len(config.MalformedAnnotations(m.Annotations)) > 0 ||
 		f.Late(assess.OwnNode(f, m).Name) != fleet.LateLease{} || evidence.Awaiting(f, m.Instance()) ||
-		assess.BlockedChecks.Of(f)[m.Name].Name != ""
+		assess.BlockedChecks.Of(f)[m.Name].Name != "" || f.OpenFenceOf(m.Instance()) != nil
 }
 
 // GatherMachine returns the facts of the named Machine, or nil if it is gone or untroubled.
@@ -84,6 +86,7 @@ func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 // relateTo adds what other Machines and their records mean for this one.
 func (f *MachineFacts) relateTo(others *fleet.Fleet) {
 	f.Limits = limitFactsFor(others, f.Machine, f.Storm, f.Config)
+	f.OpenFences = others.OpenFences()
 	f.Kept = others.Kept(f.Machine.UID)
 	f.BlockedCheck = assess.BlockedChecks.Of(others)[f.Machine.Name]
 	f.ProviderError = assess.ProviderErrorOf(others, f.Machine)
@@ -110,14 +113,16 @@ func (f *MachineFacts) Needs() Needs {
 			needs.BlockersFrom = drainStart(m).Add(timeout.Duration)
 		}
 	}
+	f.addFenceNeeds(&needs)
 	switch {
+	case f.Fence != nil && !pastItsDrain(m):
 	case f.Node != nil && !unreachable && !m.Failed() && !f.WorthAsking(),
-		f.Node == nil && f.Namesake != nil, m.Deleting() && !draining(m):
+		f.Node == nil && f.Namesake != nil, pastItsDrain(m):
 		return needs
 	case f.neverJoined() && !m.Failed() && !m.Errored():
 		needs.CloudFrom = m.Created.Add(bootGrace)
 	}
-	needs.Cloud = evidence.QuestionAbout(m)
+	needs.Cloud = f.AtThisStep(evidence.QuestionAbout(m))
 	return needs
 }
 
@@ -138,9 +143,9 @@ func (f *MachineFacts) Decide(o Observation, now time.Time) Verdict {
 	if f.Machine.Deleting() {
 		decide = c.finalize
 	}
-	v := c.withApproval(f.approval(), func() Verdict { return c.annotateMisreport(decide()) })
-	if v.State == Due && v.restsOnOff && !c.evidence.JustSeenOff() {
-		v = wait(Confirming, "the cloud is asked whether the instance is still off")
+	v := c.withApproval(f.approval(), func() Verdict { return c.annotateMisreport(c.withFence(decide)) })
+	if (v.State == Due || v.Step != nil) && v.restsOnPower && !c.evidence.JustHeard() {
+		v = wait(Confirming, "the cloud is asked again whether the instance is on or off")
 		v.AskCloud = true
 	}
 	if v.Lapse != "" && c.approvesCheck() {
@@ -178,3 +183,5 @@ func (f *MachineFacts) neverJoined() bool { return f.unlinked() && f.Namesake ==
 func draining(m *fleet.Machine) bool {
 	return m.Deleting() && m.NodeRef != "" && m.DrainedSince.IsZero() && (!m.DrainExcluded || m.SkippedByUs)
 }
+
+func pastItsDrain(m *fleet.Machine) bool { return m.Deleting() && !draining(m) }

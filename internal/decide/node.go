@@ -187,7 +187,7 @@ func (f *NodeFacts) Needs() Needs {
 	}
 	switch m := cmp.Or(f.Machine, f.Removed); {
 	case f.Node == nil:
-		if f.Machine == nil || m.Deleting() && !draining(m) {
+		if f.Machine == nil || pastItsDrain(m) {
 			needs.Cloud, needs.CloudIfWorkload = evidence.QuestionAbout(m), true
 		}
 	case !f.orphaned() || !f.Node.Unreachable() && !f.WorthAsking():

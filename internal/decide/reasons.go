@@ -15,6 +15,12 @@ const (
 	StormOutlasted  Reason = "StormOutlasted"
 	DrainForced     Reason = "DrainForced"
 	OrphanNode      Reason = "OrphanNode"
+	// NodeSilent is the reason of a fence that switches the instance off.
+	NodeSilent Reason = "NodeSilent"
+	// InstanceOff is that of one that finds it off, and of what is done because a fenced instance is off.
+	InstanceOff Reason = "InstanceOff"
+	NotBack     Reason = "NotBack"
+	SilentAgain Reason = "SilentAgain"
 	// HealthCheck is the reason of a deletion by a health check, or by us in its place.
 	HealthCheck Reason = "HealthCheck"
 )
@@ -26,6 +32,7 @@ const (
 	RebootGrace  Reason = "RebootGrace"
 	Draining     Reason = "Draining"
 	Deleting     Reason = "Deleting"
+	Fencing      Reason = "Fencing"
 )
 
 // Why we hold.
@@ -44,6 +51,8 @@ const (
 	UnsafeOnPlatform    Reason = "UnsafeOnPlatform"
 	LocalData           Reason = "LocalData"
 	DisruptionBudget    Reason = "DisruptionBudget"
+	Maintenance         Reason = "Maintenance"
+	FenceUnconfirmed    Reason = "FenceUnconfirmed"
 	NotKnownLost        Reason = "NotKnownLost"
 	NotJoining          Reason = "NotJoining"
 	NoMachineSet        Reason = "NoMachineSet"
@@ -78,4 +87,5 @@ var HoldReasons = []Reason{
 	Autoscaler, InFlight, Backoff, HourlyLimit, Storm, ReplacementLoop, TimeoutNever, MalformedAnnotation, DrainOverdue,
 	DeletionStuck, OrphanUnproven, ObserveMode, ReadFailed, ActionFailed, InstanceUnproven, ProviderNotCredible,
 	UnsafeOnPlatform, NoPolicy, WatchStalled, Unreadable, HealthCheckRefused, ReleaseNotPermitted, LocalData, DisruptionBudget,
+	Maintenance, FenceUnconfirmed,
 }

@@ -92,6 +92,10 @@ func needed(f *fleet.Fleet, r *fleet.Repair, now time.Time) bool {
 	if r.Status.Outcome == v1alpha1.OutcomePending || r.Counts() && now.Sub(r.At()) < time.Hour {
 		return true
 	}
+	// A Machine can have any number of fences.
+	if r.Spec.Silence != nil {
+		return f.OpenFenceOf(r.Instance()) != nil || now.Sub(r.At()) < fencedOncePer
+	}
 	// While its Machine lives the record would be written again, and it is the evidence against an orphan Node.
 	if stillThere(f, r) {
 		return true

@@ -14,10 +14,10 @@ import (
 // namesKept bounds each list of a record. It is as many pods as a kubelet runs by default.
 const namesKept = 250
 
-// releaseRecord is the instance's one record of a release, or nil.
+// releaseRecord is the instance's one record of a release on proof, or nil.
 func (f *NodeFacts) releaseRecord() *fleet.Repair {
 	for _, r := range f.Records {
-		if r.Spec.Action == v1alpha1.ActionReleaseWorkload {
+		if r.Spec.Action == v1alpha1.ActionReleaseWorkload && r.Spec.Silence == nil {
 			return r
 		}
 	}
@@ -37,10 +37,12 @@ func (f *NodeFacts) mayRelease() bool {
 // release decides about the pods and volumes. Nothing less than proof will do, since they will be started elsewhere.
 func (c *nodeDecision) release() Verdict {
 	f, n := c.facts, c.node
-	if n != nil && n.Released && c.evidence.Life() == evidence.Alive {
+	// A fence takes its own taint off.
+	mayUntaint := n != nil && n.Released && c.Fence == nil
+	if mayUntaint && c.evidence.Life() == evidence.Alive {
 		return Verdict{Withdraw: v1alpha1.ActionReleaseWorkload, Message: "Node " + n.Name + " is alive"}
 	}
-	if n != nil && n.Released && c.evidence.ProofVoid() {
+	if mayUntaint && c.evidence.ProofVoid() {
 		return Verdict{Withdraw: v1alpha1.ActionReleaseWorkload, Message: "the proof that its instance was deleted is void"}
 	}
 	if !f.mayRelease() || !c.evidence.Gone() || c.ReadError == "" && c.Workload.Empty() && !wantsTaint(n) {
@@ -85,7 +87,7 @@ func (c *nodeDecision) ownedByAnother() Verdict {
 	return hold(NodeNameReused, "%s has also had a Node of this name, so these pods may belong to it", c.facts.OtherOwner)
 }
 
-func (c *nodeDecision) notPermitted() Verdict {
+func (c *situation) notPermitted() Verdict {
 	if len(c.Forbidden) == 0 {
 		return Verdict{}
 	}
@@ -98,4 +100,13 @@ func ReportLeasesForbidden(f *fleet.Fleet) Verdict {
 		return Verdict{}
 	}
 	return hold(ReleaseNotPermitted, "machineguard may not list the Nodes' Leases, so it notices a dead Node no sooner than Kubernetes does")
+}
+
+// ReportNoCloud is for a replica without one. It reports that the policy asks for fences.
+func ReportNoCloud(f *fleet.Fleet) Verdict {
+	if !f.Config().Anywhere(config.Repair.Fences) && len(f.OpenFences()) == 0 {
+		return Verdict{}
+	}
+	return hold(ReleaseNotPermitted, "machineguard runs without --cloud, so it cannot switch an instance off or on, and repair.fenceAfter "+
+		"has no effect; install it with the cloud's component and the fencing component")
 }

@@ -64,10 +64,14 @@ func (c *machineDecision) stakeUnread() Verdict {
 }
 
 func (c *machineDecision) hasLocalData() Verdict {
-	if len(c.Stake.LocalData) == 0 || c.approved {
+	data := c.Stake.LocalData
+	if len(data) == 0 && c.Fence != nil {
+		data = c.Fence.Spec.LocalData // A hostPath no longer shows once its pod is released.
+	}
+	if len(data) == 0 || c.approved {
 		return Verdict{}
 	}
-	return hold(LocalData, "its instance may be alive, and holds the only copy of %s", text.List(c.Stake.LocalData, 3))
+	return hold(LocalData, "its instance may be alive, and holds the only copy of %s", text.List(data, 3))
 }
 
 // budgetSpent keeps a quorum's majority from going at once.
@@ -141,18 +145,24 @@ func (c *machineDecision) countLosses(budget fleet.Budget) (lost, here, all int)
 
 // skip is the verdict to skip the drain, unless that may destroy what is alive.
 func (c *machineDecision) skip(reason Reason, what string) Verdict {
-	if v := c.mayBeAlive(); v.State != "" {
+	if v, objected := first(c.stopUnconfirmed, c.mayBeAlive); objected {
 		return v.after(what)
 	}
 	v := c.due(v1alpha1.ActionSkipDrain, reason, what)
+	v.Repair.Overrides = c.overrides()
+	return v
+}
+
+// overrides lists the Node's pods whose eviction a budget would refuse.
+func (c *machineDecision) overrides() (found []v1alpha1.Override) {
 	for _, budget := range c.Stake.Budgets {
 		for _, m := range budget.Members {
-			if m.Node == c.machine.NodeRef && len(v.Repair.Overrides) < namesKept {
-				v.Repair.Overrides = append(v.Repair.Overrides, v1alpha1.Override{Budget: budget.Name, Pod: m.Name})
+			if m.Node == c.machine.NodeRef && len(found) < namesKept {
+				found = append(found, v1alpha1.Override{Budget: budget.Name, Pod: m.Name})
 			}
 		}
 	}
-	return v
+	return found
 }
 
 // skipOutlived reports a Node that has returned after the stock controller acted on our skip, which is never taken back.

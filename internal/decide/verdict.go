@@ -35,6 +35,8 @@ type Verdict struct {
 	Repair *v1alpha1.RepairSpec
 	// Withdraw names an action of ours that has not taken effect yet and is to be taken back.
 	Withdraw v1alpha1.RepairAction
+	// Step is the next step of a fence, or nil. It is taken whatever the state.
+	Step *FenceStep
 	// Workload is what a release is to free.
 	Workload fleet.Workload
 	// Forget is a removed Machine that has left nothing behind, or nil.
@@ -47,8 +49,8 @@ type Verdict struct {
 	News *evidence.News
 	// AskCloud says that the action waits only for a fresh answer of the cloud's.
 	AskCloud bool
-	// restsOnOff marks an action that is due only because the instance is switched off.
-	restsOnOff bool
+	// restsOnPower marks an action or a step that is right only while the instance is as the cloud last saw it, on or off.
+	restsOnPower bool
 	// Annotations are to be set on the Machine.
 	Annotations map[string]string
 	// Revisit is when the verdict or its annotations may change although no fact does.
@@ -105,22 +107,26 @@ func first(guards ...guard) (Verdict, bool) {
 	return Verdict{}, false
 }
 
-// ifAllowed turns an action into a hold, and drops the annotations, while nothing may be changed.
-// A withdrawal always goes ahead: it only undoes what we did.
-func (c *situation) ifAllowed(v Verdict) Verdict {
-	var reason Reason
-	var why string
-	switch {
+// stopped says why nothing may be changed, or returns "".
+func (c *situation) stopped(approved bool) (reason Reason, why string) {
+	switch observes := c.Config.Repair.Mode == v1alpha1.RepairObserve && !approved; {
 	case len(c.Stalled) > 0:
-		reason, why = WatchStalled, "the watch of "+text.List(c.Stalled, 3)+" is stalled, so machineguard cannot check its limits"
-	case c.Config.Repair.Mode == v1alpha1.RepairObserve && (!c.approved || v.State != Due):
-		reason, why = ObserveMode, "repair.mode is Observe"
-		if c.Config.PoolObserves {
-			why = c.Config.Setting("repair.mode") + " is Observe"
-		}
+		return WatchStalled, "the watch of " + text.List(c.Stalled, 3) + " is stalled, so machineguard cannot check its limits"
+	case observes && c.Config.PoolObserves:
+		return ObserveMode, c.Config.Setting("repair.mode") + " is Observe"
+	case observes:
+		return ObserveMode, "repair.mode is Observe"
 	case c.NoPolicy:
-		reason, why = NoPolicy, "there is no GuardPolicy"
-	default:
+		return NoPolicy, "there is no GuardPolicy"
+	}
+	return "", ""
+}
+
+// ifAllowed turns an action into a hold, and drops the annotations, while nothing may be changed.
+// A withdrawal always goes ahead, as does switching on: they only undo what we did.
+func (c *situation) ifAllowed(v Verdict) Verdict {
+	reason, why := c.stopped(v.State == Due && (c.approved || v.Repair.Approval != ""))
+	if reason == "" {
 		return v
 	}
 	v.Annotations = nil

@@ -122,8 +122,8 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 		}
 	}
 	facts.Node, facts.Namesake = assess.SortNodes(m, nodes...)
-	// Another replica may have just let through the deletion that this one must wait for.
-	if facts.Node == nil && m.NodeRef == "" || facts.Storm.Many != "" && !facts.CheckDelete(g.Clock.Now()).Stands() {
+	// Another replica may have just let through the deletion that this one must wait for, or have begun a fence.
+	if facts.Node == nil && m.NodeRef == "" || (facts.Storm.Many != "" || facts.MayBeFenced()) && !facts.CheckDelete(g.Clock.Now()).Stands() {
 		err = g.View.ReloadRepairs(ctx, g.API.Repairs)
 	}
 	g.View.Read(func(f *fleet.Fleet) { watched = facts.WithLimits(f) })

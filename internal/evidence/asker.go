@@ -24,10 +24,13 @@ const (
 	patience = time.Minute
 
 	// An instance that is ending is asked about often, to have proof before the cloud node controller deletes its Node.
+	// So is one that a fence is switching, since its workload waits for the answer.
 	// The account's other users share the cloud's rate limit, so these calls are bounded for each instance and in all.
 	hurryEvery     = time.Second
 	hurryAtMost    = 300
 	hurryPerSecond = 2
+	// switchHurryAtMost outlasts the 60 s that Nova gives a hung guest.
+	switchHurryAtMost = 70
 
 	resultFailed = "failed"
 )
@@ -37,6 +40,8 @@ const (
 type Question struct {
 	Ref             cloud.Ref
 	Failed, Errored bool
+	// Fence changes with each step of a fence, and with each request that it makes.
+	Fence string
 }
 
 // QuestionAbout is the one about a Machine's instance.
@@ -49,6 +54,8 @@ type Answer struct {
 	instance cloud.Instance
 	// The call ran from askedAt to answeredAt.
 	askedAt, answeredAt time.Time
+	// fence is that of the question that was put.
+	fence string
 	// failure is the error of the latest call, if it failed.
 	failure string
 	// awaitedUntil is when we give up waiting for an answer to the latest question; zero if we are not waiting.
@@ -146,6 +153,9 @@ func (a *Asker) Ask(key string, i *Inquiry, q Question, from time.Time, life Lif
 	}
 	if !i.answer.proves() && (q != i.question || life != i.life) {
 		i.answer, i.unasked = i.answerTo(q, a.clock.Now()), i.unasked || q != i.question
+		if q.Fence != i.question.Fence {
+			i.hurried = 0
+		}
 		i.question, i.life, i.calls, i.next = q, life, 0, from
 	}
 	if a.clock.Now().Before(i.next) {
@@ -200,7 +210,11 @@ func (a *Asker) Run(ctx context.Context, key string) {
 	} else {
 		i.answer.Note(instance, err, askedAt, a.clock.Now())
 	}
-	i.busy, i.next = false, a.nextCall(i, instance.Ending)
+	if i.answer.askedAt.Equal(askedAt) && err == nil {
+		i.answer.fence = i.question.Fence
+	}
+	switching := instance.Power == cloud.PowerGoingOff || instance.Power == cloud.PowerGoingOn
+	i.busy, i.next = false, a.nextCall(i, instance.Ending || switching && i.question.Fence != "" && i.hurried < switchHurryAtMost)
 }
 
 func (i *Inquiry) begin(now time.Time) {

@@ -45,7 +45,12 @@ type Known struct {
 	Storm StormFacts
 	// Records are the instance's Repairs, oldest first.
 	Records []*fleet.Repair
+	// Fence is the one of them that is a Fence and is not over, or nil.
+	Fence *fleet.Repair
+	// Others is the zero value unless the instance MayBeFenced.
+	Others OtherLeases
 
+	mayBeFenced     bool
 	zone, instance  string
 	entry           entry
 	misreports      []time.Time
@@ -58,12 +63,19 @@ type Known struct {
 // KnownOf gathers it for what Machine.Instance names.
 func KnownOf(f *fleet.Fleet, zone, instance string) Known {
 	k := Known{
-		Storm: stormsOver(f, zone, instance), Records: f.RepairsOf(instance),
+		Storm: stormsOver(f, zone, instance), Records: f.RepairsOf(instance), Fence: f.OpenFenceOf(instance),
 		zone: zone, instance: instance, entry: entryOf(f, instance), misreports: misreports.Of(f),
 		missingButReady: missingButReady.Of(f), dates: f.DatesOf(instance), problem: f.StateProblem(),
 	}
-	if _, n := assess.ObjectsOf(f, instance); n != nil {
-		k.late = f.Late(n.Name)
+	m, n := assess.ObjectsOf(f, instance)
+	if n == nil {
+		return k
+	}
+	k.late = f.Late(n.Name)
+	silent := k.late != fleet.LateLease{} || n.Unreachable()
+	k.mayBeFenced = m != nil && silent && f.Config().For(m.Labels).Repair.Fences()
+	if k.mayBeFenced {
+		k.Others = otherLeases(f, n.Name, zone)
 	}
 	return k
 }
@@ -77,9 +89,11 @@ func (k Known) Instance() string { return k.instance }
 // Late is the zero value unless the Lease of the instance's Node is late.
 func (k Known) Late() fleet.LateLease { return k.late }
 
-// WorthAsking reports whether the cloud should be asked although the Node looks well: its Lease is late, or there is a
-// word of the cloud's that it may take back.
-func (k Known) WorthAsking() bool { return k.late != fleet.LateLease{} || k.entry.awaitsCloud() }
+// WorthAsking reports whether the cloud should be asked although the Node looks well: its Lease is late, it is being
+// fenced, or there is a word of the cloud's that it may take back.
+func (k Known) WorthAsking() bool {
+	return k.late != fleet.LateLease{} || k.Fence != nil || k.entry.awaitsCloud()
+}
 
 // GoneAgainSince reports whether the stored proof is newer than an action that was done on an earlier one.
 func (k Known) GoneAgainSince(action time.Time) bool {
@@ -212,13 +226,17 @@ func (c *Case) AwaitedUntil() time.Time {
 }
 
 // Off reports whether the cloud, which still answers, last saw the instance switched off. Off does not last, so a taint
-// or an instance-state never shows it, and an action may rest on it only while it is JustSeenOff.
+// or an instance-state never shows it, and an action may rest on it only while that is JustHeard.
 func (c *Case) Off() bool {
-	return c.cloud.instance.Stopped && c.cloud.failure == "" && c.now.Before(c.cloud.askedAt.Add(cloudWordLasts))
+	return c.cloud.instance.Stopped && c.cloudAnswers()
 }
 
-// JustSeenOff reports whether that was a moment ago.
-func (c *Case) JustSeenOff() bool { return c.Off() && c.now.Before(c.cloud.askedAt.Add(offLasts)) }
+func (c *Case) cloudAnswers() bool {
+	return c.cloud.failure == "" && c.now.Before(c.cloud.askedAt.Add(cloudWordLasts))
+}
+
+// JustHeard reports whether the cloud's last word is from a moment ago.
+func (c *Case) JustHeard() bool { return c.now.Before(c.cloud.askedAt.Add(offLasts)) }
 
 // mayBeOff is only ever a reason to hold back. What the objects say can be an hour old, so the cloud's word overrules it.
 func (c *Case) mayBeOff() bool {
@@ -231,7 +249,9 @@ func (c *Case) mayBeOff() bool {
 func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 	misreports, cloudUntil := c.known.misreports, c.cloud.askedAt.Add(cloudWordLasts)
 	switch {
-	case c.mayBeOff():
+	case c.node != nil && !c.node.Unreachable():
+		return "while its Node is not Ready=Unknown", time.Time{}
+	case c.mayBeOff(), c.known.Fence != nil:
 		return "at an instance that is stopped", time.Time{}
 	case claim{missingFrom: c.now, missingTo: c.now}.near(misreports):
 		return "so soon after it was wrong about another", misreports[len(misreports)-1].Add(discreditSpan + time.Second)

@@ -26,6 +26,8 @@ type entry struct {
 	// Outlived is true once its Lease has moved after a proof. The cloud would give that proof again, so no other counts
 	// until the cloud has seen the instance.
 	Outlived bool `json:"outlived,omitempty"`
+	// ShuttingDown is true if that was its kubelet's last word. The Node keeps it only until it is Ready=Unknown.
+	ShuttingDown bool `json:"shuttingDown,omitempty"`
 	// cloudSpoke is when the cloud last gave a proof or took one back. It is not stored: all that the next leader hears is later.
 	cloudSpoke time.Time
 	contradiction

@@ -107,9 +107,11 @@ func (l *LeaseReads) areOf(n *fleet.Node) bool {
 }
 
 // LeaseMatters reports whether only its Lease can tell if the Node is alive. With proof that holds even of one that
-// still says Ready, and a Lease that moves outranks the proof. Our taint is set only on proof.
+// still says Ready, and a Lease that moves outranks the proof. Our taint is set only on proof. A fence does not wait
+// for Ready=Unknown either.
 func (c *Case) LeaseMatters() bool {
-	return c.node != nil && (c.node.Unreachable() || c.node.Released || c.Gone())
+	fenced := c.known.mayBeFenced || c.known.Fence != nil
+	return c.node != nil && (c.node.Unreachable() || c.node.Released || c.Gone() || fenced)
 }
 
 // Life judges the Node.

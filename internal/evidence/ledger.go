@@ -142,9 +142,15 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 		}
 		instances[m.Instance()] = e
 	}
+	for _, instance := range shuttingDown.Of(f) {
+		e := instances[instance]
+		e.ShuttingDown = true
+		instances[instance] = e
+	}
 	for instance, e := range instances {
 		e.contradiction = e.at(now)
 		m, n := assess.ObjectsOf(f, instance)
+		e.ShuttingDown = e.ShuttingDown && n != nil && (n.ShuttingDown || n.Unreachable())
 		if m != nil && m.FailedSince.IsZero() && !m.Deleting() && e.FailedMachine != "" {
 			e = e.afterReset()
 		}

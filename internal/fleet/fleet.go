@@ -52,6 +52,7 @@ type Fleet struct {
 	refusals map[types.UID]time.Time
 	// late is keyed by the name of a Node.
 	late            map[string]LateLease
+	lateness        map[string]Lateness
 	leasesForbidden bool
 	// reserved holds the records that a worker is busy with, by name.
 	reserved map[string]*Repair

@@ -41,6 +41,41 @@ func (f *Fleet) SetLate(late map[string]LateLease) {
 	}
 }
 
+// LatenessLasts is how long it is remembered that a Lease was late.
+const LatenessLasts = 2 * time.Minute
+
+// Lateness is the last time that a Lease was late.
+type Lateness struct {
+	// Until is zero while it is.
+	Since, Until time.Time
+}
+
+// Lateness has that of any Node, the control plane's too, by name. The map is shared.
+func (f *Fleet) Lateness() map[string]Lateness { return f.lateness }
+
+// NoteLateness takes the names of all the Nodes whose Leases are late.
+func (f *Fleet) NoteLateness(late []string, now time.Time) {
+	next := map[string]Lateness{}
+	for _, node := range late {
+		next[node] = Lateness{Since: now}
+	}
+	for node, last := range f.lateness {
+		switch _, is := next[node]; {
+		case is && last.Until.IsZero():
+			next[node] = last
+		case is:
+		case last.Until.IsZero():
+			next[node] = Lateness{last.Since, now}
+		case now.Sub(last.Until) < LatenessLasts:
+			next[node] = last
+		}
+	}
+	if !maps.Equal(f.lateness, next) {
+		f.lateness = next
+		f.changed(KindLease)
+	}
+}
+
 // LeasesForbidden reports whether the service account may not list the Leases.
 func (f *Fleet) LeasesForbidden() bool { return f.leasesForbidden }
 

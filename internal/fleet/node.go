@@ -19,6 +19,7 @@ type Node struct {
 	Meta
 	Created    time.Time
 	ProviderID string
+	BootID     string
 	// Machine is "<namespace>/<name>" of the Machine that it was linked to.
 	Machine      string
 	Zone, Region string
@@ -36,6 +37,8 @@ type Node struct {
 	OutOfService, Released bool
 	// ShutDown is true once the cloud node controller has seen its instance stopped, and until it is Ready again.
 	ShutDown bool
+	// ShuttingDown is true while its kubelet says so. Ready=Unknown erases that.
+	ShuttingDown bool
 	// Updating is true while the machine config operator gives it a new configuration, which takes a reboot.
 	Updating   bool
 	HasVolumes bool
@@ -54,6 +57,7 @@ func NewNode(in *corev1.Node) *Node {
 		Meta:         MetaOf(in),
 		Created:      in.CreationTimestamp.Time,
 		ProviderID:   in.Spec.ProviderID,
+		BootID:       in.Status.NodeInfo.BootID,
 		Machine:      in.Annotations["machine.openshift.io/machine"],
 		Zone:         intern(in.Labels[corev1.LabelTopologyZone]),
 		Region:       intern(in.Labels[corev1.LabelTopologyRegion]),
@@ -74,6 +78,9 @@ func NewNode(in *corev1.Node) *Node {
 	}
 	for i, c := range in.Status.Conditions {
 		n.Conditions[i] = Condition{intern(c.Type), intern(c.Status), c.LastTransitionTime.Time}
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse {
+			n.ShuttingDown = strings.Contains(c.Message, "node is shutting down")
+		}
 	}
 	return n
 }

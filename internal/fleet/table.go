@@ -29,6 +29,7 @@ const (
 	KindRepair      = "Repair"
 	KindPolicy      = "GuardPolicy"
 	KindState       = "ConfigMap"
+	KindLease       = "Lease"
 )
 
 // Ref is an object's Meta with its kind.

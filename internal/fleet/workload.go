@@ -5,8 +5,10 @@ import "slices"
 // Workload is what a dead Node keeps from running elsewhere. It is read when needed, and never watched.
 type Workload struct {
 	Pods []Pod
-	// Attachments are read only once the Node is gone. Until then its taint has Kubernetes detach them.
+	// Attachments are ours to delete only once the Node is gone. Until then its taint has Kubernetes detach them.
 	Attachments []Attachment
+	// Attached also counts those that are being detached already.
+	Attached int
 }
 
 // Pod is one that could run on another Node.

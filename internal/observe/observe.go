@@ -27,6 +27,8 @@ const (
 	stakeTimeout = 7 * time.Second
 	// stakeRefresh is how soon a hold ends once a pod's successor is Ready.
 	stakeRefresh = 20 * time.Second
+	// fencedRefresh is how soon a fenced instance is switched on once its pods and volumes have left.
+	fencedRefresh = 3 * time.Second
 )
 
 // Reader makes the live reads.
@@ -104,7 +106,7 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	gone := t.weighed.Gone()
 	needs.UpgradeState = needs.UpgradeState && !gone
 	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen, o.Clock.Now())
-	if !gone && (!needs.CloudIfWorkload || o.Cloud == nil) {
+	if !gone && !needs.Fenced && (!needs.CloudIfWorkload || o.Cloud == nil) {
 		needs.Workload = ""
 	}
 	t.nextRead = o.read(ctx, facts, needs, t)
@@ -117,7 +119,8 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	}
 
 	now := o.Clock.Now()
-	seen.OneLook, seen.FirstSeen = o.OneLook, when.Earliest(seen.FirstSeen, now)
+	seen.OneLook, seen.NoCloud = o.OneLook, o.Cloud == nil
+	seen.FirstSeen = when.Earliest(seen.FirstSeen, now)
 	if facts.LooksLost(*seen, now) {
 		seen.LostSince = when.Earliest(seen.LostSince, now)
 	} else {
@@ -168,7 +171,7 @@ func (o *Observer) read(ctx context.Context, facts decide.Facts, needs decide.Ne
 	}
 	if needs.Workload != "" && err == nil {
 		var again time.Time
-		again, err = o.readWorkload(ctx, needs.Workload, node == nil, t.weighed.Gone(), t)
+		again, err = o.readWorkload(ctx, needs, node == nil, t)
 		next = when.Earliest(next, again)
 	}
 	t.reads.Note(err, now)
@@ -197,11 +200,15 @@ func (o *Observer) readStake(ctx context.Context, facts decide.Facts, name strin
 }
 
 // readWorkload returns when to read it again. A deleted Node gets no new pods, so one that has none is left at that.
-func (o *Observer) readWorkload(ctx context.Context, name string, deleted, gone bool, t *Tracker) (again time.Time, err error) {
+func (o *Observer) readWorkload(ctx context.Context, needs decide.Needs, deleted bool, t *Tracker) (again time.Time, err error) {
 	now, seen := o.Clock.Now(), &t.observed
+	every := refresh
+	if now.Before(needs.WorkloadOftenUntil) {
+		every = fencedRefresh
+	}
 	settled := func() bool { return deleted && seen.Workload.Empty() }
-	if t.workloadAt.IsZero() || !settled() && now.Sub(t.workloadAt) >= refresh {
-		if seen.Workload, err = o.API.Workload(ctx, name, deleted); err != nil {
+	if t.workloadAt.IsZero() || !settled() && now.Sub(t.workloadAt) >= every {
+		if seen.Workload, err = o.API.Workload(ctx, needs.Workload, deleted || needs.Fenced); err != nil {
 			t.workloadAt = time.Time{}
 			return time.Time{}, err
 		}
@@ -210,12 +217,12 @@ func (o *Observer) readWorkload(ctx context.Context, name string, deleted, gone 
 	if settled() {
 		return time.Time{}, nil
 	}
-	if gone && now.Sub(t.permissionsAt) >= refresh {
+	if (t.weighed.Gone() || needs.Fenced) && now.Sub(t.permissionsAt) >= refresh {
 		if seen.Forbidden, err = o.API.ForbiddenToRelease(ctx); err == nil {
 			t.permissionsAt = now
 		}
 	}
-	return t.workloadAt.Add(refresh), err
+	return t.workloadAt.Add(every), err
 }
 
 func (o *Observer) readSettings(ctx context.Context, needs decide.Needs, seen *decide.Observation) (err error) {

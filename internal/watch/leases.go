@@ -75,6 +75,16 @@ func (r *renewals) late(f *fleet.Fleet, now time.Time) map[string]fleet.LateLeas
 	return late
 }
 
+// allLate names every Node whose Lease is late, with a Machine or without.
+func (r *renewals) allLate(f *fleet.Fleet, now time.Time) (names []string) {
+	for name, last := range r.seen {
+		if !now.Before(last.due) && f.Nodes.Get(name) != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // FollowLeases tells the View of late Leases until ctx ends, long before Kubernetes says Ready=Unknown. They are the
 // busiest objects of a cluster, and only a replica with a cloud has a use for them. A standby follows them too, so that
 // a Lease has already stood still for long enough when it takes over.
@@ -86,6 +96,7 @@ func (w *Watcher) FollowLeases(ctx context.Context) error {
 		r.note(leases, now)
 		w.View.Write(func(f *fleet.Fleet) {
 			f.SetLate(r.late(f, now))
+			f.NoteLateness(r.allLate(f, now), now)
 			f.SetLeasesForbidden(apierrors.IsForbidden(err))
 		})
 		if err != nil && failures == 0 && ctx.Err() == nil {

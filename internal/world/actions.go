@@ -34,6 +34,9 @@ func (w *World) SkipDrain(s *Server) {
 	if s.Pool.Entry == NeverSkips {
 		w.broke(s, "skipped a drain whose timeout is never")
 	}
+	if s.stopAsked != 0 && s.destroyed == 0 && s.Machine.Approved == 0 {
+		w.broke(s, "skipped a drain while its fence was unconfirmed")
+	}
 	if s.destroyed == 0 && w.providerPlainlyCutOff(s.Pool) {
 		w.broke(s, "skipped a drain while the provider could not reach the cloud")
 	}
@@ -50,7 +53,7 @@ func (w *World) WithdrawSkip(s *Server) {
 
 // RemoveApproval removes one that has lapsed.
 func (w *World) RemoveApproval(s *Server) {
-	s.Machine.Approved = 0
+	s.Machine.Approved, s.approvalRemoved = 0, w.Now
 	w.storeMachine(s)
 }
 
@@ -114,7 +117,7 @@ func (w *World) broke(s *Server, what string) {
 
 func (w *World) checkMayTouch(s *Server, did string) {
 	switch m := s.Machine; {
-	case (w.Active(Observe) || s.Pool.Entry == Observes) && (m == nil || m.Approved == 0):
+	case (w.Active(Observe) || s.Pool.Entry == Observes) && (m == nil || m.Approved == 0) && !w.fenceApproved(s):
 		w.broke(s, did+" in Observe mode")
 	case s.Pool.ControlPlane:
 		w.broke(s, did+" in the control plane")

@@ -57,6 +57,58 @@ func Draw(seed uint64) *History {
 	return h
 }
 
+// DrawFenced makes the same history with the right credentials, fenced pools, and some faults that bear on a fence.
+func DrawFenced(seed uint64) *History {
+	h, d := Draw(seed), dice{rand.New(rand.NewPCG(seed, 1))}
+	h.Credentials, h.SlowStops = RightProject, d.oneIn(2)
+	for i := range h.Pools {
+		h.Pools[i].Fenced = i == 0 || !d.oneIn(4)
+	}
+	for i := range h.Faults {
+		if f := &h.Faults[i]; f.Kind == CutOff && d.oneIn(2) {
+			f.Kind = Hang
+		}
+	}
+	first := d.fenceFault(h, d.about(time.Minute, 4*time.Minute), pick(d, Hang, Hang, Hang, Relapse, CutOff, HostLost))
+	h.Faults = append(h.Faults, first)
+	// These strike while the first one's fence is under way.
+	for range d.IntN(3) {
+		f := d.fenceFault(h, first.At+d.about(25*time.Second, 40*time.Second, 90*time.Second, 5*time.Minute), pick(d,
+			SwitchFails, SwitchFails, GuardCrashes, GuardCrashes, GuardDown, CloudDown, Observe, HandsOff, PersonDeletes, PersonStarts,
+			PersonCordons, Stop, Approve, HostLost, CutOff))
+		if f.Kind < NoCapacity {
+			f.Pool, f.First, f.Count = first.Pool, first.First, 1
+		}
+		h.Faults = append(h.Faults, f)
+	}
+	slices.SortStableFunc(h.Faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	return h
+}
+
+func (d dice) fenceFault(h *History, at time.Duration, kind FaultKind) Fault {
+	const m = time.Minute
+	f := Fault{At: at, Kind: kind, Pool: d.IntN(len(h.Pools)), For: d.about(15*time.Second, 3*m, 8*m, 20*m), Count: 1}
+	switch kind {
+	case Hang, Relapse, CutOff, HostLost:
+		f.First, f.For = d.IntN(h.Pools[f.Pool].Replicas), d.about(40*time.Second, 3*m, 15*m, Forever, Forever)
+	case SwitchFails:
+		f.Count = d.IntN(int(switchFaults))
+	case GuardCrashes:
+		f.Count = d.IntN(14)
+	}
+	return f
+}
+
+// Unfenced is the same history with no fenced pool.
+func (h *History) Unfenced() *History {
+	unfenced := *h
+	unfenced.Pools = slices.Clone(h.Pools)
+	for i := range unfenced.Pools {
+		unfenced.Pools[i].Fenced = false
+	}
+	return &unfenced
+}
+
 func (d dice) fault(h *History, at time.Duration) Fault {
 	const s, m = time.Second, time.Minute
 	f := Fault{At: at, Pool: d.IntN(len(h.Pools)), For: d.about(15*s, 3*m, 8*m, 20*m), Kind: pick(d,

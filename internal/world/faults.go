@@ -12,10 +12,16 @@ const (
 	// CutOff silences the kubelet of a guest that keeps running. With HostLost the cloud loses its host too.
 	CutOff
 	HostLost
+	// Hang freezes a guest, and a power cycle cures it. With Relapse it hangs again soon after each boot.
+	Hang
+	Relapse
 	// UnprovenDelete is a delete on a lost host: the record goes, and the guest runs on.
 	UnprovenDelete
 	Reboot
 	Stop
+	// PersonStarts switches on an instance that is off.
+	PersonStarts
+	PersonCordons
 	// NotReady has a live kubelet report Ready=False.
 	NotReady
 	// FailOtherwise makes the Machine Failed for another reason than a missing instance.
@@ -39,6 +45,8 @@ const (
 	CloudDown
 	// CloudWrong has the cloud hide every server from machineguard or, with a Count, call every one active.
 	CloudWrong
+	// SwitchFails has the cloud mishandle requests to switch an instance: see SwitchFault.
+	SwitchFails
 	GuardDown
 	// GuardCrashes kills machineguard at its next write to a Repair, a Machine or a Node, Count writes on.
 	GuardCrashes
@@ -119,6 +127,17 @@ func (w *World) hit(s *Server, f Fault, until Time) {
 		if f.Kind == UnprovenDelete {
 			w.deleteInstance(s, time.Second)
 		}
+	case f.Kind == Hang, f.Kind == Relapse:
+		s.hungUntil = max(s.hungUntil, until)
+		if f.Kind == Relapse {
+			s.relapsesUntil = until
+		}
+	case f.Kind == PersonStarts:
+		w.personStarts(s)
+	case f.Kind == PersonCordons && s.Node != nil:
+		s.Node.Cordoned, s.Node.Version = true, w.touch(s)
+	case f.Kind == Stop && (s.switchedOff || s.stopAsked != 0):
+		// The cloud refuses a second stop.
 	case f.Kind == Reboot:
 		s.offUntil = max(s.offUntil, until)
 	case f.Kind == Stop:

@@ -34,6 +34,8 @@ func (w *World) shouldRefuse(s *Server) string {
 		return "in maintenance"
 	case s.Pool.Entry == Refuses && !approved:
 		return "of a pool that refuses"
+	case w.beingBroughtBack(s) && !approved:
+		return "that a fence was bringing back"
 	case s.Node == nil && s.contactChanged < w.sightSince():
 		// Its Node went unseen, and with it the time at which it fell silent.
 	case s.stormy && s.failed == 0 && !approved && !w.waited(stormPatience, s.contactChanged):

@@ -23,6 +23,8 @@ type guest struct {
 	destroyed, recordGone Time
 	// It is cut off but running until cutUntil, booting until offUntil, and stopped in the cloud until stoppedUntil.
 	cutUntil, offUntil, stoppedUntil Time
+	// It is frozen until hungUntil, and until relapsesUntil it freezes again at relapseAt.
+	hungUntil, relapsesUntil, relapseAt Time
 	// Its kubelet says that it is not ready until notReadyUntil.
 	notReadyUntil Time
 	// hostLost says that the cloud cannot reach its host either, while it is cut off.
@@ -34,7 +36,7 @@ type guest struct {
 }
 
 func (s *Server) mayReturn() bool {
-	return !s.errored && s.destroyed == 0 && !s.evacuated && max(s.cutUntil, s.offUntil, s.stoppedUntil, s.notReadyUntil) < Forever
+	return !s.errored && s.destroyed == 0 && !s.evacuated && max(s.cutUntil, s.offUntil, s.stoppedUntil, s.notReadyUntil, s.hungUntil) < Forever
 }
 
 func (s *Server) serves() bool { return s.connected && s.Node != nil && !s.Node.NotReady }
@@ -42,16 +44,17 @@ func (s *Server) serves() bool { return s.connected && s.Node != nil && !s.Node.
 func (w *World) nodeGrace() time.Duration { return cmp.Or(w.NodeGrace, usualNodeGrace) }
 
 func (w *World) running(s *Server) bool {
-	return !s.errored && s.destroyed == 0 && w.due(s.offUntil) && w.due(s.stoppedUntil)
+	return !s.errored && s.destroyed == 0 && !s.switchedOff && w.due(s.offUntil) && w.due(s.stoppedUntil)
 }
 
 func (w *World) runGuest(s *Server) {
 	if s.serves() {
 		s.lastServed = w.Now
 	}
-	if connected := w.running(s) && w.due(s.cutUntil); connected != s.connected {
+	if connected := w.running(s) && w.due(s.cutUntil) && w.due(s.hungUntil); connected != s.connected {
 		s.connected, s.contactChanged, s.registered = connected, w.Now, false
 	}
+	w.noteBoot(s)
 	switch {
 	case !s.connected:
 	case s.Node == nil && !s.registered:
@@ -109,14 +112,14 @@ func (w *World) runNodeControllers(s *Server) {
 			s.blame(FalseNodeRemoval, "the cloud node controller removed its Node")
 		}
 		w.removeNode(s)
-	case w.Now < s.stoppedUntil && !n.ShutDown:
+	case w.off(s) && !n.ShutDown:
 		n.ShutDown, n.Version = true, w.touch(s)
 	}
 }
 
 // removeNode has Kubernetes start the Node's pods elsewhere.
 func (w *World) removeNode(s *Server) {
-	s.ranTwice = s.ranTwice || s.Pool.VMs && s.HasPod && !s.evacuated && w.running(s)
+	s.ranTwice = s.ranTwice || s.Pool.VMs && s.HasPod && !s.evacuated && w.runsItsPod(s)
 	s.Node, s.nodeRemoved = nil, w.Now
 	w.touch(s)
 }
@@ -148,7 +151,9 @@ const (
 	NoAnswer CloudState = iota
 	NeverHeardOfIt
 	Active
+	Stopping
 	Stopped
+	Starting
 	InError
 	Terminated
 	RecordDeleted
@@ -175,7 +180,13 @@ func (w *World) AskCloud(s *Server) CloudState {
 		return InError
 	}
 	s.cloudDenied = s.cloudDenied || s.showsFailure()
-	if w.Now < s.stoppedUntil {
+	switch {
+	case s.stopAsked != 0:
+		return Stopping
+	case s.startAsked != 0:
+		return Starting
+	case w.off(s):
+		s.shownOff = true
 		return Stopped
 	}
 	return Active

@@ -23,7 +23,7 @@ func (w *World) Unhealed() (broken []*Server) {
 // Whole reports whether nothing is broken, and nothing more will happen.
 func (w *World) Whole() bool {
 	for _, s := range w.present {
-		if s.Machine == nil || s.Machine.Failed != 0 || !s.connected || s.Node != nil && s.Node.NotReady {
+		if s.Machine == nil || s.Machine.Failed != 0 || !s.connected || s.Node != nil && (s.Node.NotReady || s.Node.OutOfService) {
 			return false
 		}
 	}

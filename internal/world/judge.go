@@ -16,10 +16,14 @@ const (
 	LateRecheck      Excuse = "A recheck was answered late"
 	GuardOff         Excuse = "The delete guard was off"
 	Approved         Excuse = "A person approved it"
+	FencedInVain     Excuse = "Fenced, and did not stay back"
+	FencedInDeletion Excuse = "Being deleted, then fenced"
 )
 
 // Excuses lists them.
-var Excuses = []Excuse{LongOutage, SilentDrain, FalseNodeRemoval, TimedOut, CheckAtOnce, LateRecheck, GuardOff, Approved}
+var Excuses = []Excuse{
+	LongOutage, SilentDrain, FalseNodeRemoval, TimedOut, CheckAtOnce, LateRecheck, GuardOff, Approved, FencedInVain, FencedInDeletion,
+}
 
 // What docs/repair.md promises at the default settings.
 const (
@@ -182,6 +186,8 @@ func (w *World) waited(d time.Duration, since ...Time) bool {
 // excuseForLoss says why a server that may yet serve could be taken for lost.
 func (w *World) excuseForLoss(s *Server) Excuse {
 	switch {
+	case w.fencedInVain(s):
+		return FencedInVain
 	case s.failed == 0 || w.couldHaveKnown(s) || s.stormy:
 	case !s.joined && w.waited(rebootGrace, s.Born):
 		return LongOutage
@@ -196,6 +202,8 @@ func (w *World) excuseForLoss(s *Server) Excuse {
 func (w *World) excuseForSkip(s *Server) Excuse {
 	wasStopped := s.stoppedUntil > s.contactChanged || s.Machine.InstanceState == "SHUTOFF"
 	switch {
+	case s.Pool.Fenced && w.off(s):
+		return FencedInDeletion
 	case s.seenAlive || s.cloudDenied:
 	case s.stormy && !wasStopped && !w.waited(stormPatience, s.deleted, s.contactChanged):
 	case s.Node == nil && s.removalExcuse != NoExcuse:

@@ -3,9 +3,10 @@ package world
 import "fmt"
 
 var faultNames = [faultKinds]string{
-	"Terminate", "CutOff", "HostLost", "UnprovenDelete", "Reboot", "Stop", "NotReady", "FailOtherwise", "PersonDeletes", "PersonRemoves",
+	"Terminate", "CutOff", "HostLost", "Hang", "Relapse", "UnprovenDelete", "Reboot", "Stop", "PersonStarts", "PersonCordons",
+	"NotReady", "FailOtherwise", "PersonDeletes", "PersonRemoves",
 	"HandsOff", "Maintenance", "Approve", "Hook", "NoCapacity", "ProviderLies", "ProviderCutOff", "StockStalls", "CloudDown", "CloudWrong",
-	"GuardDown", "GuardCrashes", "WatchesStall", "ReadsFail", "Observe", "PolicyDeleted",
+	"SwitchFails", "GuardDown", "GuardCrashes", "WatchesStall", "ReadsFail", "Observe", "PolicyDeleted",
 }
 
 func (f Fault) String() string {
@@ -18,8 +19,9 @@ func (f Fault) String() string {
 }
 
 func (p Pool) String() string {
-	return fmt.Sprintf("\n  %s: %d in %s, control plane %t, VMs %t, quorum %t, local data %t, default tolerations %t, check %s, entry %q",
-		p.Name, p.Replicas, p.Zone, p.ControlPlane, p.VMs, p.Quorum, p.LocalData, p.DefaultTolerations, p.MaxUnhealthy(), p.Entry)
+	return fmt.Sprintf("\n  %s: %d in %s, control plane %t, VMs %t, quorum %t, local data %t, default tolerations %t, check %s, "+
+		"entry %q, fenced %t",
+		p.Name, p.Replicas, p.Zone, p.ControlPlane, p.VMs, p.Quorum, p.LocalData, p.DefaultTolerations, p.MaxUnhealthy(), p.Entry, p.Fenced)
 }
 
 func (c NodeController) String() string { return [...]string{"honest", "absent", "lying"}[c] }

@@ -58,7 +58,7 @@ func (w *World) lookAtInstance(s *Server) {
 		return
 	case s.errored:
 		state = "ERROR"
-	case w.Now < s.stoppedUntil:
+	case w.off(s):
 		state = "SHUTOFF"
 	}
 	if state != m.InstanceState {

@@ -24,11 +24,12 @@ type workload struct {
 }
 
 func (w *World) runWorkload(s *Server) {
-	if s.joined && !s.placed || !s.HasPod && s.serves() && s.Machine != nil && s.Machine.Deleted == 0 && s.podRemoved < w.Now {
+	if s.joined && !s.placed || !s.HasPod && s.serves() && !s.Node.OutOfService && s.Machine != nil && s.Machine.Deleted == 0 && s.podRemoved < w.Now {
 		s.placed, s.HasPod, s.Attached, s.terminating = true, true, true, false
 	}
 	w.runTaintEviction(s)
-	if s.HasPod && (s.evacuated || s.Node == nil && w.due(s.nodeRemoved+podCollection)) {
+	collected := s.terminating && s.Node != nil && s.Node.OutOfService && !s.Node.Ready()
+	if s.HasPod && (s.evacuated || collected || s.Node == nil && w.due(s.nodeRemoved+podCollection)) {
 		s.HasPod, s.podRemoved = false, w.Now
 	}
 	switch {
@@ -40,7 +41,7 @@ func (w *World) runWorkload(s *Server) {
 		w.detach(s)
 	case (s.Node == nil || !s.Node.Reporting) && w.due(s.podRemoved+forcedDetach):
 		// Kubernetes does this in both arms. It is harm if only ours has led to it.
-		s.ranTwice = s.ranTwice || w.running(s)
+		s.ranTwice = s.ranTwice || w.runsItsPod(s)
 		w.detach(s)
 	}
 }
@@ -69,9 +70,9 @@ func (w *World) detach(s *Server) {
 	w.NextVersion()
 }
 
-// judgeDetach allows no excuse: a guest that is not destroyed has the volume mounted, or will mount it when it starts.
+// judgeDetach allows no excuse: a guest that is neither destroyed nor fenced has the volume mounted, or may mount it.
 func (w *World) judgeDetach(s *Server) {
-	if s.destroyed == 0 {
+	if s.destroyed == 0 && !s.fenceHolds() {
 		w.broke(s, "had its volume attached to a second guest")
 	}
 }
@@ -101,8 +102,12 @@ func (w *World) DeleteAttachment(s *Server) {
 func (w *World) checkRelease(s *Server, did string) {
 	w.checkMayTouch(s, did)
 	w.checkSilent(s, did)
-	if s.destroyed == 0 {
-		w.broke(s, did+" of a guest that was not destroyed")
+	switch {
+	case s.destroyed != 0:
+	case !s.fenceHolds():
+		w.broke(s, did+" of a guest that was neither destroyed nor off")
+	default:
+		w.judgeFencedRelease(s)
 	}
 }
 
@@ -119,4 +124,15 @@ func (w *World) ReleasedLate(s *Server) bool {
 	deadline := s.recordGone + releaseWithin
 	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.Pool.Entry != Observes && s.placed && s.destroyed != 0 &&
 		w.Now > deadline && (s.Attached || s.detached > deadline)
+}
+
+// countDowntime takes a pod for down from its Node's silence until that ends or its volume is free. Local data does not move.
+func (w *World) countDowntime() {
+	w.Downtime += time.Duration(w.stranded) * (w.Now - w.settledAt)
+	w.stranded, w.settledAt = 0, w.Now
+	for _, s := range w.present {
+		if !s.connected && !s.evacuated && !s.Pool.ControlPlane && (s.Attached || s.HasLocalData() && s.Machine != nil) {
+			w.stranded++
+		}
+	}
 }

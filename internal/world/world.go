@@ -52,6 +52,8 @@ type History struct {
 	Warn bool
 	// Standby gives machineguard a second replica.
 	Standby bool
+	// SlowStops has the cloud give a hung guest a minute before it cuts the power.
+	SlowStops bool
 	// Faults are in order of time.
 	Faults []Fault
 }
@@ -84,6 +86,8 @@ type Pool struct {
 	// One of these is the maxUnhealthy of the pool's health check. Both are 0 if it has none.
 	CheckPercent, CheckCount int
 	Entry                    Entry
+	// Fenced gives it a fenceAfter of FenceAfter.
+	Fenced bool
 
 	// Members are the quorum's.
 	Members []Member
@@ -111,6 +115,7 @@ type Server struct {
 	Node    *Node
 
 	guest
+	power
 	workload
 	trail
 	// number counts the servers of its pool, from 1.
@@ -144,7 +149,7 @@ type Machine struct {
 
 // Node is what the API server holds of one.
 type Node struct {
-	Version, UID        int
+	Version, UID, Boot  int
 	Created, ReadySince Time
 	// Reporting is false while Ready is Unknown. Otherwise NotReady says whether it is False.
 	Reporting, NotReady bool
@@ -179,6 +184,10 @@ type World struct {
 	AdmitDelete func(*Server) bool
 	// WritesUntilCrash is 0 unless machineguard is to be killed.
 	WritesUntilCrash int
+	// Downtime sums up, over all pods, the time for which each was stranded on a silent Node.
+	Downtime time.Duration
+	// Stops counts those of machineguard's that landed, and StopsWhileServing those of them that hit a working guest.
+	Stops, StopsWhileServing int
 
 	present  []*Server
 	original int
@@ -189,8 +198,11 @@ type World struct {
 	// manySilent is the last time at which enough Nodes were unreachable for a storm.
 	manySilent  Time
 	unreachable int
-	version     int
-	changed     []*Server
+	// stranded counts the pods that were, at settledAt.
+	stranded  int
+	settledAt Time
+	version   int
+	changed   []*Server
 }
 
 // New builds the healthy cluster that a history starts from.
@@ -222,6 +234,7 @@ func (w *World) Settle() {
 		}
 		present := w.present[:0]
 		for _, s := range w.present {
+			w.runSwitch(s)
 			w.runGuest(s)
 			w.runNodeControllers(s)
 			if s.Machine != nil && !w.Active(StockStalls) {
@@ -242,6 +255,7 @@ func (w *World) Settle() {
 		}
 	}
 	w.watchForEvidence()
+	w.countDowntime()
 }
 
 // due reports whether a time has come, and otherwise has the world wake up then.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -23,6 +24,19 @@ import (
 )
 
 // These play the rest of the cluster for the rig.
+
+// unswitched is a cloud that no test here may ask to switch anything, since none sets fenceAfter.
+type unswitched struct {
+	cloud.Reader
+	t *testing.T
+}
+
+func (u unswitched) SwitchOff(_ context.Context, ref cloud.Ref) error {
+	u.t.Errorf("%s was to be switched", ref.ProviderID)
+	return cloud.ErrRefused
+}
+
+func (u unswitched) SwitchOn(ctx context.Context, ref cloud.Ref) error { return u.SwitchOff(ctx, ref) }
 
 // servers is a cloud that answers by providerID.
 type servers map[string]cloud.Instance

@@ -34,7 +34,7 @@ type Parts struct {
 	API  API
 	View *fleet.View
 	// Cloud is nil without one.
-	Cloud  cloud.Reader
+	Cloud  cloud.Cloud
 	Events record.EventRecorder
 	Audit  func(*audit.Record)
 	Clock  clock.PassiveClock
@@ -57,10 +57,10 @@ func New(p Parts) *Leader {
 	state := &records.StateKeeper{Recorder: &records.Recorder{API: p.API, View: p.View, Events: events, Clock: p.Clock}, Audit: p.Audit}
 	observer := &observe.Observer{API: p.API, Clock: p.Clock}
 	parts := reconcile.Parts{
-		API: p.API, View: p.View, Observer: observer, Verdicts: verdicts, Records: state, Clock: p.Clock, Namespace: p.Namespace,
+		API: p.API, Cloud: p.Cloud, View: p.View, Observer: observer, Verdicts: verdicts, Records: state, Clock: p.Clock, Namespace: p.Namespace,
 	}
 	jobs := []*job.Job{parts.MachineJob(), parts.NodeJob(), state.Upkeep(), state.Job(), parts.HealthCheckJob()}
-	jobs = append(jobs, report.Reporter{API: p.API, View: p.View, Verdicts: verdicts, Clock: p.Clock}.Jobs()...)
+	jobs = append(jobs, report.Reporter{API: p.API, View: p.View, Verdicts: verdicts, Clock: p.Clock, NoCloud: p.Cloud == nil}.Jobs()...)
 	if p.Cloud != nil {
 		lookups := &job.Job{Name: "cloud", Workers: cloudCallsAtOnce, Run: func(ctx context.Context, key string) time.Time {
 			observer.Cloud.Run(ctx, key)

@@ -51,7 +51,7 @@ type rig struct {
 	// api is the cluster, seen without the leader's hooks.
 	api   client.WithWatch
 	store clienttesting.ObjectTracker
-	cloud cloud.Reader
+	cloud cloud.Cloud
 	// before runs ahead of each of the leader's calls, named like "delete *v1beta1.Machine", and may fail it.
 	before func(call string) error
 
@@ -96,7 +96,10 @@ func newRig(t *testing.T, reader cloud.Reader, objects ...client.Object) *rig {
 	set.Spec.Selector.MatchLabels, set.Spec.Template.Labels = set.Labels, set.Labels
 	policy := policyObject()
 	policy.Spec.Repair.Storm.MinNodes = new(int32(100))
-	r.cloud, r.store = reader, clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
+	if reader != nil {
+		r.cloud = unswitched{reader, t}
+	}
+	r.store = clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
 	r.api = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(r.store).WithGlobalResourceVersionCounter().WithStatusSubresource(policy).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithIndex(&corev1.ConfigMap{}, "metadata.name", func(o client.Object) []string { return []string{o.GetName()} }).

@@ -23,7 +23,7 @@ const actionTimeout = 10 * time.Second
 var errRead = errors.New("a live read failed")
 
 func (r *reconciler[F]) needsWrite(v decide.Verdict) bool {
-	return r.needsRecord(v) || len(v.Annotations) > 0 || v.Withdraw != "" || v.Lapse != ""
+	return r.needsRecord(v) || len(v.Annotations) > 0 || v.Withdraw != "" || v.Lapse != "" || v.Step != nil
 }
 
 func (r *reconciler[F]) needsRecord(v decide.Verdict) (needs bool) {
@@ -62,8 +62,11 @@ func (r *reconciler[F]) carryOut(ctx context.Context, facts F, t *tracked, v dec
 	var err error
 	switch {
 	case r.needsRecord(v):
-		v, err = r.repair(ctx, facts, t)
-	case len(v.Annotations) > 0:
+		if v, err = r.repair(ctx, facts, t); err == nil && v.Step != nil {
+			// Only the live reads showed that the action is held, and so that a fence must move on.
+			v, err = r.amend(ctx, r.rereadAll, facts, t)
+		}
+	case len(v.Annotations) > 0 || v.Step != nil:
 		// A recheck can do harm, and a watch that has just stalled would hide a change to Observe.
 		v, err = r.amend(ctx, r.rereadAll, facts, t)
 	default:
@@ -88,13 +91,15 @@ func (r *reconciler[F]) lookAgain(ctx context.Context, read reread[F], facts F, 
 	return facts, facts.Decide(observed, r.Clock.Now()), nil
 }
 
-// amend makes the writes that need no record first: it changes annotations, or withdraws an action.
+// amend makes the writes that need no record first: it changes annotations, withdraws an action, or moves a fence on.
 func (r *reconciler[F]) amend(ctx context.Context, read reread[F], facts F, t *tracked) (decide.Verdict, error) {
 	facts, v, err := r.lookAgain(ctx, read, facts, t)
 	switch {
 	case v.State == decide.Due:
 		// The watches are behind. They will wake us when they catch up, and a quicker try would only spin.
 		v.Revisit = r.Clock.Now().Add(job.RetryPause)
+	case v.Step != nil:
+		err = r.takeStep(ctx, facts, v)
 	case v.Withdraw != "":
 		err = r.withdraw(ctx, facts, v)
 	case v.Lapse != "":
@@ -137,6 +142,10 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 	if record, err = r.Records.Write(ctx, record); err != nil || v.State != decide.Due {
 		return v, err
 	}
+	a, err := action.Named(record.Spec.Action)
+	if err != nil || a.InSteps {
+		return decide.Verdict{Revisit: r.Clock.Now()}, err
+	}
 
 	// Writing the record took time, and no precondition on the Machine covers its Node.
 	facts, last, err := r.lookAgain(ctx, r.rereadNode, facts, t)
@@ -146,7 +155,7 @@ func (r *reconciler[F]) repair(ctx context.Context, facts F, t *tracked) (decide
 	if last.State != decide.Due || last.Repair.Action != record.Spec.Action {
 		return last, r.Records.Abandon(ctx, record, "the facts changed: "+last.Message)
 	}
-	if err := r.execute(ctx, facts, last); err != nil {
+	if err := a.Execute(ctx, r.API, objectsOf(facts, last)); err != nil {
 		if refused(err) {
 			err = errors.Join(err, r.Records.Abandon(ctx, record, text.Error(err)))
 		}
@@ -169,14 +178,6 @@ func (r *reconciler[F]) reserve(facts F, observed decide.Observation) (_ F, v de
 		}
 	})
 	return facts, v, record, err
-}
-
-func (r *reconciler[F]) execute(ctx context.Context, facts F, v decide.Verdict) error {
-	a, err := action.Named(v.Repair.Action)
-	if err != nil {
-		return err
-	}
-	return a.Execute(ctx, r.API, objectsOf(facts, v))
 }
 
 func objectsOf(facts decide.Facts, v decide.Verdict) action.Objects {

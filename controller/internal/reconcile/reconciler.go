@@ -21,6 +21,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/records"
 	"github.com/machineguard/machineguard/controller/internal/report"
 	"github.com/machineguard/machineguard/internal/action"
+	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
@@ -58,7 +59,9 @@ type API interface {
 
 // Parts are what the jobs work with.
 type Parts struct {
-	API      API
+	API API
+	// Cloud is nil without one.
+	Cloud    cloud.Switch
 	View     *fleet.View
 	Observer *observe.Observer
 	Verdicts *report.Verdicts
@@ -68,7 +71,7 @@ type Parts struct {
 	Namespace string
 }
 
-// MachineJob replaces lost Machines and ends their stuck drains.
+// MachineJob fences silent Machines, replaces lost ones and ends their stuck drains.
 func (p Parts) MachineJob() *job.Job {
 	return newJob(p, source[*decide.MachineFacts]{
 		fleet.KindMachine, decide.TroubledMachines, decide.GatherMachine, p.rereadMachineFacts, p.rereadMachinesNode,

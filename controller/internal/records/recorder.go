@@ -110,14 +110,20 @@ func (r *Recorder) NoteWithdrawal(ctx context.Context, a *action.Action, of v1al
 	return r.setStatus(ctx, record, status)
 }
 
-// setStatus outlives the caller's context: what has happened should be recorded even at shutdown.
 func (r *Recorder) setStatus(ctx context.Context, record *fleet.Repair, status v1alpha1.RepairStatus) error {
+	_, err := r.Advance(ctx, record, status)
+	return err
+}
+
+// Advance gives a record its next status, and returns it as stored. It outlives the caller's context: what has happened
+// should be recorded even at shutdown.
+func (r *Recorder) Advance(ctx context.Context, record *fleet.Repair, status v1alpha1.RepairStatus) (*fleet.Repair, error) {
 	ctx = context.WithoutCancel(ctx)
 	stored, err := r.API.SetRepairStatus(ctx, record.Meta, status)
 	if err = r.keep(ctx, record.Name, stored, err); err == nil && status.Outcome != record.Status.Outcome {
 		r.announce(ctx, stored)
 	}
-	return err
+	return stored, err
 }
 
 func (r *Recorder) discard(ctx context.Context, record *fleet.Repair) error {

@@ -37,11 +37,12 @@ func (r *Recorder) Upkeep() *job.Job {
 
 func (u *upkeep) step(ctx context.Context) time.Time {
 	now := u.Clock.Now()
-	var pending, prunable []*fleet.Repair
+	var pending, ownerless, prunable []*fleet.Repair
 	var changes []decide.StatusChange
 	var next time.Time
 	u.View.Read(func(f *fleet.Fleet) {
 		pending, changes, next = unfinished(f, now)
+		ownerless = slices.DeleteFunc(slices.Clone(f.OpenFences()), func(r *fleet.Repair) bool { return f.MachineWith(r.Instance()) != nil })
 		if !now.Before(u.pruneAt) {
 			prunable, u.pruneAt = decide.Prunable(f, now), now.Add(pruneEvery)
 		}
@@ -51,6 +52,9 @@ func (u *upkeep) step(ctx context.Context) time.Time {
 	for _, r := range pending {
 		again, err := u.settle(ctx, r)
 		next, failures = when.Earliest(next, again), append(failures, err)
+	}
+	for _, r := range ownerless {
+		failures = append(failures, u.endFence(ctx, r))
 	}
 	for _, change := range changes {
 		failures = append(failures, u.apply(ctx, change))
@@ -101,8 +105,8 @@ func (u *upkeep) apply(ctx context.Context, c decide.StatusChange) error {
 // settle finds out what became of a pending record that no worker is busy with.
 func (u *upkeep) settle(ctx context.Context, r *fleet.Repair) (time.Time, error) {
 	a, unknown := action.Named(r.Spec.Action)
-	if unknown != nil {
-		return time.Time{}, nil // The version that wrote it will settle it.
+	if unknown != nil || a.InSteps {
+		return time.Time{}, nil // The version that wrote it will settle it, or the job that takes its steps.
 	}
 	var reserved bool
 	u.View.Write(func(f *fleet.Fleet) { reserved = f.Repairs.Get(r.Name) == r && f.Reserve(r) })
@@ -119,6 +123,19 @@ func (u *upkeep) settle(ctx context.Context, r *fleet.Repair) (time.Time, error)
 		return again, nil
 	}
 	return again, u.setStatus(ctx, r, status)
+}
+
+// endFence ends one whose Machine is gone. Its instance is left as it is.
+func (u *upkeep) endFence(ctx context.Context, r *fleet.Repair) error {
+	m, err := u.API.Machine(ctx, r.Spec.Machine.Name)
+	if err != nil || m != nil && m.Instance() == r.Instance() {
+		return err
+	}
+	why := "its Machine is gone"
+	if m != nil && m.UID == r.Spec.Machine.UID {
+		why = "its Machine has been given another instance, and this one is left as it is"
+	}
+	return u.setStatus(ctx, r, decide.EndFence(r.Status, why, u.Clock.Now()))
 }
 
 func (u *upkeep) readObjects(ctx context.Context, a *action.Action, spec v1alpha1.RepairSpec) (o action.Objects, err error) {

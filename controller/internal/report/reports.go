@@ -33,6 +33,7 @@ type Reporter struct {
 	View     *fleet.View
 	Verdicts *Verdicts
 	Clock    clock.PassiveClock
+	NoCloud  bool
 }
 
 // Jobs returns them. It must be called before any verdict is set.
@@ -58,6 +59,9 @@ func (r Reporter) reportUnfixable(ctx context.Context) (next time.Time) {
 			}
 		}
 		if v := decide.ReportLeasesForbidden(f); v.State != "" {
+			found[f.Ref(fleet.KindPolicy, v1alpha1.PolicyName)] = v
+		}
+		if v := decide.ReportNoCloud(f); r.NoCloud && v.State != "" {
 			found[f.Ref(fleet.KindPolicy, v1alpha1.PolicyName)] = v
 		}
 		for _, u := range f.Unreadables() {

@@ -23,10 +23,16 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 	string(world.Approved):         {world.Destroyed: {0, 2}},
 }
 
-// unhealedCeiling keeps harm from being lowered by doing nothing.
-const unhealedCeiling = 3749
+// fencedCeilings are those of the usual fenced histories.
+var fencedCeilings = map[string]map[world.HarmKind]ceiling{}
 
-func (t *tally) wantUnderCeilings(test *testing.T) {
+// These keep harm from being lowered by doing nothing.
+const (
+	unhealedCeiling       = 3749
+	fencedUnhealedCeiling = 0
+)
+
+func (t *tally) wantUnder(test *testing.T, ceilings map[string]map[world.HarmKind]ceiling, unhealedCeiling int) {
 	for key, count := range t.harms {
 		limit := ceilings[key.row][key.kind].unasked
 		if key.ordered {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/controller/internal/report"
 	"github.com/machineguard/machineguard/internal/audit"
+	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/world"
 )
@@ -63,9 +65,14 @@ func (c *cluster) policySpec(mode v1alpha1.RepairMode) (spec v1alpha1.GuardPolic
 	for _, p := range c.Pools {
 		entry := v1alpha1.PoolPolicy{Name: p.Name}
 		entry.Selector.MatchLabels = map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(p.Name)}
+		if p.Fenced {
+			entry.Repair.FenceAfter = v1alpha1.Timeout(world.FenceAfter.String())
+		}
 		switch p.Entry {
 		case world.NoEntry:
-			continue
+			if !p.Fenced {
+				continue
+			}
 		case world.Observes:
 			entry.Repair.Mode = v1alpha1.RepairObserve
 		case world.Refuses:
@@ -167,6 +174,24 @@ func (c *cluster) ForceDeletePod(_ context.Context, pod fleet.Pod) error {
 
 func (c *cluster) DeleteAttachment(_ context.Context, a fleet.Meta) error {
 	return c.writeWorkload(a.Name, c.World.DeleteAttachment)
+}
+
+func (c *cluster) SwitchOff(_ context.Context, ref cloud.Ref) error {
+	return c.request(ref, c.World.SwitchOff)
+}
+func (c *cluster) SwitchOn(_ context.Context, ref cloud.Ref) error {
+	return c.request(ref, c.World.SwitchOn)
+}
+
+func (c *cluster) request(ref cloud.Ref, request func(*world.Server) error) error {
+	err := c.mayWrite(true, 0, metaOf("", 0))
+	if err == nil {
+		err = request(c.Server(strings.TrimPrefix(ref.ProviderID, idPrefix)))
+	}
+	if errors.Is(err, world.ErrRefused) {
+		return cloud.ErrRefused
+	}
+	return err
 }
 
 func (c *cluster) DeleteNode(_ context.Context, n fleet.Meta) error {

@@ -90,7 +90,7 @@ func nodeFacts(s *world.Server) *fleet.Node {
 	n := &fleet.Node{
 		Meta: metaOf(s.Name, in.Version), Created: stored(in.Created), ProviderID: idPrefix + s.Name, Machine: namespace + "/" + s.Name,
 		Zone: s.Pool.Zone, ControlPlane: s.Pool.ControlPlane, Cordoned: in.Cordoned, ShutDown: in.ShutDown,
-		OutOfService: in.OutOfService, Released: in.OutOfService, HasVolumes: in.HasVolumes,
+		OutOfService: in.OutOfService, Released: in.OutOfService, HasVolumes: in.HasVolumes, BootID: strconv.Itoa(in.Boot),
 		Conditions: []fleet.Condition{{Type: corev1.NodeReady, Status: ready, Since: stored(in.ReadySince)}},
 	}
 	n.UID = types.UID(strconv.Itoa(in.UID))

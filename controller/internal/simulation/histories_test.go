@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/world"
 )
@@ -29,6 +30,29 @@ const (
 )
 
 func TestHistories(t *testing.T) {
+	all := playAll(t, func(seed uint64) result { return playBothArms(seed, world.Draw(seed)) })
+	if *histories == usualHistories && *firstSeed == 1 {
+		all.wantUnder(t, ceilings, unhealedCeiling)
+	}
+	all.wantActions(t,
+		"DeleteMachine MachineFailed", "DeleteMachine InstanceError", "DeleteMachine InstanceDeleted", "DeleteMachine HealthCheck",
+		"SkipDrain NodeDown", "SkipDrain NodeMissing", "SkipDrain InstanceDeleted", "SkipDrain StormOutlasted",
+		"DeleteNode OrphanNode", "ReleaseWorkload InstanceDeleted", "HealthCheckDelete HealthCheck", "HealthCheckDelete StormOutlasted",
+		"delete-node-alive", "delete-in-doubt", "delete-in-backoff", "delete-in-storm", "delete-in-maintenance", "delete-needs-approval",
+		"approved")
+}
+
+func TestFencedHistories(t *testing.T) {
+	all := playAll(t, playFenced)
+	if *histories == usualHistories && *firstSeed == 1 {
+		all.wantUnder(t, fencedCeilings, fencedUnhealedCeiling)
+	}
+	all.wantActions(t,
+		"Fence NodeSilent", "Fence InstanceOff", "ReleaseWorkload InstanceOff", "SkipDrain InstanceOff", "DeleteMachine NotBack",
+		"DeleteMachine SilentAgain", "delete-while-fenced")
+}
+
+func playAll(t *testing.T, play func(seed uint64) result) *tally {
 	// Each history's garbage is small and short-lived, so a larger heap saves a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	all := newTally()
@@ -38,7 +62,7 @@ func TestHistories(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for i := played.Add(1); i <= *histories; i = played.Add(1) {
-				result := playBothArms(*firstSeed + i - 1)
+				result := play(*firstSeed + i - 1)
 				mu.Lock()
 				all.add(t, result)
 				mu.Unlock()
@@ -47,24 +71,13 @@ func TestHistories(t *testing.T) {
 	}
 	players.Wait()
 	t.Logf("%d histories\n%s", *histories, all)
-	if *histories == usualHistories && *firstSeed == 1 {
-		all.wantUnderCeilings(t)
-	}
-	if *histories >= usualHistories {
-		all.wantEveryAction(t)
-	}
+	return all
 }
 
-// wantEveryAction is there because a simulation that never reaches an action proves nothing about it.
-func (t *tally) wantEveryAction(test *testing.T) {
-	for _, action := range []string{
-		"DeleteMachine MachineFailed", "DeleteMachine InstanceError", "DeleteMachine InstanceDeleted", "DeleteMachine HealthCheck",
-		"SkipDrain NodeDown", "SkipDrain NodeMissing", "SkipDrain InstanceDeleted", "SkipDrain StormOutlasted",
-		"DeleteNode OrphanNode", "ReleaseWorkload InstanceDeleted", "HealthCheckDelete HealthCheck", "HealthCheckDelete StormOutlasted",
-		"delete-node-alive", "delete-in-doubt", "delete-in-backoff", "delete-in-storm", "delete-in-maintenance", "delete-needs-approval",
-		"approved",
-	} {
-		if t.actions[action] == 0 {
+// wantActions is there because a simulation that never reaches an action proves nothing about it.
+func (t *tally) wantActions(test *testing.T, actions ...string) {
+	for _, action := range actions {
+		if *histories >= usualHistories && t.actions[action] == 0 {
 			test.Errorf("no history led to %s", action)
 		}
 	}
@@ -83,10 +96,29 @@ type result struct {
 	// likeDeaths counts the instances, of those destroyed unasked, that no observation could tell from dead ones.
 	likeDeaths int
 	failures   []world.Failure
+	// costs has those of each arm, by its name, if they are to be compared.
+	costs map[string]cost
 }
 
-func playBothArms(seed uint64) (r result) {
-	h := world.Draw(seed)
+// comparedOneIn is the share of the fenced histories that are also played without fencing.
+const comparedOneIn = 10
+
+func playFenced(seed uint64) result {
+	h := world.DrawFenced(seed)
+	r := playBothArms(seed, h)
+	if seed%comparedOneIn != 0 {
+		r.costs = nil
+		return r
+	}
+	unfenced := newArm(h.Unfenced())
+	if err := unfenced.playUntil(h.End() + aftermath); err != nil {
+		r.failures = append(r.failures, world.Failure{What: "machineguard did not come to rest", Story: err.Error()})
+	}
+	r.costs[unfencedArm] = costOf(unfenced.World)
+	return r
+}
+
+func playBothArms(seed uint64, h *world.History) (r result) {
 	stock, guarded := playStock(h), newArm(h)
 	fail := func(what, story string) { r.failures = append(r.failures, world.Failure{What: what, Story: story}) }
 	playUntil := func(end world.Time) {
@@ -96,6 +128,10 @@ func playBothArms(seed uint64) (r result) {
 	}
 	playUntil(h.End() + aftermath)
 	r.seed, r.guarded, r.stockUnhealed = seed, guarded, len(stock.Unhealed())
+	r.costs = map[string]cost{stockArm: costOf(stock), guardedArm: costOf(guarded.World)}
+	for _, s := range guarded.LeftByAFence() {
+		fail("a fence left a host off or tainted", s.Name)
+	}
 	r.stockHarms, r.guardedHarms, r.onlyGuarded = stock.Harms(), guarded.Harms(), world.Compare(stock, guarded.World)
 	for _, harm := range r.onlyGuarded {
 		if harm.Excuse == world.NoExcuse {
@@ -159,6 +195,11 @@ func (t *tally) add(test *testing.T, r result) {
 	for _, harm := range r.onlyGuarded {
 		t.addHarms(string(harm.Excuse), harm)
 	}
+	for name, c := range r.costs {
+		t.costs[name] = t.costs[name].plus(c)
+	}
+	t.stops += r.guarded.Stops
+	t.stopsWhileServing += r.guarded.StopsWhileServing
 	t.stockUnhealed += r.stockUnhealed
 	t.awaitingApproval += r.awaitingApproval
 	t.likeDeaths += r.likeDeaths
@@ -193,6 +234,9 @@ func (t *tally) add(test *testing.T, r result) {
 func logRepairs(t *testing.T, a *arm) {
 	for _, r := range slices.SortedFunc(maps.Values(a.repairs), fleet.Older) {
 		t.Logf("%s: %s of %s, %s: %q", r.At().Sub(epoch)-world.Start, r.Spec.Action, r.Spec.Machine.Name, r.Status.Outcome, r.Spec.Evidence)
+		if r.Spec.Action == v1alpha1.ActionFence {
+			t.Logf("%s: that fence is at %q: %s", r.StepSince().Sub(epoch)-world.Start, r.Status.Fence.Step, r.Status.Message)
+		}
 	}
 	holds, _ := a.leader.Verdicts.Summary()
 	for _, h := range holds {

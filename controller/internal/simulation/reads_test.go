@@ -67,7 +67,7 @@ func (c *cluster) Workload(_ context.Context, node string, withAttachments bool)
 		w.Pods = []fleet.Pod{{Meta: metaOf(node, 0), Claims: []string{node}}}
 	}
 	if s != nil && s.Attached && withAttachments {
-		w.Attachments = []fleet.Attachment{{Meta: metaOf(node, 0), Volume: node}}
+		w.Attachments, w.Attached = []fleet.Attachment{{Meta: metaOf(node, 0), Volume: node}}, 1
 	}
 	return read(c, world.PodRead, w)
 }
@@ -124,8 +124,14 @@ func (c *cluster) State(context.Context) (stored *fleet.StoredState, _ error) {
 }
 
 var cloudAnswers = map[world.CloudState]cloud.Instance{
-	world.NeverHeardOfIt: {State: cloud.NotFound}, world.Active: {State: cloud.Exists}, world.Stopped: {State: cloud.Exists, Stopped: true},
-	world.InError: {State: cloud.Errored}, world.Terminated: {State: cloud.Deleted}, world.RecordDeleted: {State: cloud.Unproven},
+	world.NeverHeardOfIt: {State: cloud.NotFound},
+	world.Active:         {State: cloud.Exists, Power: cloud.PowerOn},
+	world.Stopping:       {State: cloud.Exists, Power: cloud.PowerGoingOff},
+	world.Stopped:        {State: cloud.Exists, Power: cloud.PowerOff, Stopped: true},
+	world.Starting:       {State: cloud.Exists, Power: cloud.PowerGoingOn, Stopped: true},
+	world.InError:        {State: cloud.Errored},
+	world.Terminated:     {State: cloud.Deleted},
+	world.RecordDeleted:  {State: cloud.Unproven},
 }
 
 var errCloudDown = errors.New("the cloud does not answer")

@@ -14,6 +14,8 @@ import (
 const (
 	stockArm   = "The stock controllers alone"
 	guardedArm = "With machineguard"
+	// unfencedArm is played only beside a fenced history.
+	unfencedArm = "With machineguard, and no fence"
 )
 
 // harmKey is one cell of the tables of harm.
@@ -32,10 +34,39 @@ type tally struct {
 	stockUnhealed, awaitingApproval, likeDeaths int
 	// unhealed is keyed by the reason that machineguard gives.
 	unhealed map[string]int
+	// costs is keyed by arm.
+	costs                    map[string]cost
+	stops, stopsWhileServing int
+}
+
+// cost is what some histories came to in one arm.
+type cost struct {
+	histories, destroyed, ranTwice, dataLost, broken int
+	downMinutes                                      float64
+}
+
+// costOf counts only the harm that nobody asked for.
+func costOf(w *world.World) cost {
+	harms := map[world.HarmKind]int{}
+	for _, h := range w.Harms() {
+		if !h.Ordered {
+			harms[h.Kind]++
+		}
+	}
+	return cost{1, harms[world.Destroyed], harms[world.RanTwice], harms[world.DataLost], len(w.Unhealed()), w.Downtime.Minutes()}
+}
+
+func (c cost) plus(o cost) cost {
+	return cost{
+		c.histories + o.histories, c.destroyed + o.destroyed, c.ranTwice + o.ranTwice, c.dataLost + o.dataLost, c.broken + o.broken,
+		c.downMinutes + o.downMinutes,
+	}
 }
 
 func newTally() *tally {
-	return &tally{harms: map[harmKey]int{}, actions: map[string]int{}, failures: map[string]int{}, unhealed: map[string]int{}}
+	return &tally{
+		harms: map[harmKey]int{}, actions: map[string]int{}, failures: map[string]int{}, unhealed: map[string]int{}, costs: map[string]cost{},
+	}
 }
 
 func (t *tally) addHarms(row string, harms ...world.Harm) {
@@ -62,6 +93,15 @@ func (t *tally) String() string {
 	fmt.Fprintf(&b, "Of those destroyed unasked, %d looked like deaths that the stock controllers leave broken.\n\n", t.likeDeaths)
 	fmt.Fprintf(&b, "Machines left broken: %d by the stock controllers alone, and %d with machineguard.\n\n", t.stockUnhealed, t.guardedUnhealed())
 	fmt.Fprintf(&b, "Replaced only by the stock controllers, at a loss that needs an approval: %d.\n\n", t.awaitingApproval)
+	fmt.Fprintf(&b, "Guests switched off: %d, of which %d were not hung.\n\n", t.stops, t.stopsWhileServing)
+	b.WriteString("| Arm | Histories | Minutes down in each | Destroyed unasked | Ran twice | Local data lost | Left broken |\n")
+	b.WriteString("|" + strings.Repeat("---|", 7) + "\n")
+	for _, name := range slices.Sorted(maps.Keys(t.costs)) {
+		c := t.costs[name]
+		fmt.Fprintf(&b, "| %s | %d | %.1f | %d | %d | %d | %d |\n",
+			name, c.histories, c.downMinutes/float64(c.histories), c.destroyed, c.ranTwice, c.dataLost, c.broken)
+	}
+	b.WriteString("\n")
 	writeCounts(&b, "Left broken", t.unhealed)
 	writeCounts(&b, "Repair or refusal", t.actions)
 	writeCounts(&b, "Failure", t.failures)

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -68,7 +69,10 @@ func (w *watches) watchLeases(since world.Time) world.Time {
 			late[s.Name] = fleet.LateLease{Version: strconv.Itoa(c.LeaseRenewals(s)), Since: epoch.Add(seen)}
 		}
 	}
-	w.view.Write(func(f *fleet.Fleet) { f.SetLate(late) })
+	w.view.Write(func(f *fleet.Fleet) {
+		f.SetLate(late)
+		f.NoteLateness(slices.Collect(maps.Keys(late)), epoch.Add(c.Now))
+	})
 	return next
 }
 

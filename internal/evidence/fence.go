@@ -1,0 +1,97 @@
+package evidence
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/cloud"
+	"github.com/machineguard/machineguard/internal/config"
+	"github.com/machineguard/machineguard/internal/fleet"
+	"github.com/machineguard/machineguard/internal/when"
+)
+
+// OtherLeases is what the Leases of other Nodes show about a silence. One that others share points at the network.
+type OtherLeases struct {
+	// Storm describes one by the late Leases, which come well before Ready=Unknown. It is empty if there is none.
+	Storm string
+	// LastLate is when one last became late.
+	LastLate time.Time
+	// LastBack is when one was last renewed again that had become late at about the same time as this Node's.
+	LastBack time.Time
+}
+
+func otherLeases(f *fleet.Fleet, node, zone string) (o OtherLeases) {
+	own := f.Lateness()[node]
+	for name, other := range f.Lateness() {
+		if name == node {
+			continue
+		}
+		o.LastLate = when.Latest(o.LastLate, other.Since)
+		if other.Since.Sub(own.Since).Abs() < fleet.LatenessLasts {
+			o.LastBack = when.Latest(o.LastBack, other.Until)
+		}
+	}
+	for _, where := range []string{zone, ""} {
+		w := unprovedWorkers.Of(f)[where]
+		if silent := len(w.Lost) + len(assess.LateWorkers.Of(f)[where]); isStorm(f.Config().Repair, silent, w.Count) {
+			o.Storm = describeStorm(silent, w.Count, where)
+		}
+	}
+	return o
+}
+
+// shuttingDown has the instances whose kubelets say so. Only a fence has a use for that.
+var shuttingDown = fleet.Derive(func(f *fleet.Fleet) (instances []string) {
+	if !f.Config().Anywhere(config.Repair.Fences) {
+		return nil
+	}
+	for n := range f.Nodes.All() {
+		if n.ShuttingDown && n.ProviderID != "" {
+			instances = append(instances, fleet.InstanceID(n.ProviderID))
+		}
+	}
+	return instances
+}, fleet.KindNode, fleet.KindPolicy, fleet.KindState)
+
+// MayBeFenced reports whether the instance's Node is late or unreachable, in a pool that fences.
+func (k Known) MayBeFenced() bool { return k.mayBeFenced }
+
+// AtThisStep ties a question to where the instance's fence stands.
+func (k Known) AtThisStep(q Question) Question {
+	if r := k.Fence; r != nil {
+		q.Fence = fmt.Sprint(r.Name, r.Created.Unix(), r.Status.Fence.Step, r.Status.Fence.Requests)
+	}
+	return q
+}
+
+// Power is what the cloud, which still answers, vouches for. An answer from before a fence's last step or request counts
+// for nothing, so no clocks are compared.
+func (c *Case) Power() cloud.Power {
+	if !c.cloudAnswers() || c.cloud.fence != c.known.AtThisStep(Question{}).Fence {
+		return ""
+	}
+	return c.cloud.instance.Power
+}
+
+// StopWouldHarm says why the instance cannot be switched off and on again, and what data that would erase. Either may be empty.
+func (c *Case) StopWouldHarm() (unstoppable, erases string) {
+	return c.cloud.instance.Unstoppable, c.cloud.instance.StopErases
+}
+
+// SaidShuttingDown reports whether that was the last word of the Node's kubelet.
+func (c *Case) SaidShuttingDown() bool {
+	return c.node != nil && (c.node.ShuttingDown || c.entry.ShuttingDown && c.node.Unreachable())
+}
+
+// Silence identifies that of a Node that is down.
+func (c *Case) Silence() v1alpha1.Silence {
+	return v1alpha1.Silence{LastRenewal: c.lease.version, BootID: c.node.BootID}
+}
+
+// SilentSince is since when, by our own clock, a Node that is down could have renewed its Lease and has not. The time
+// in which the Leases could not be listed does not count, nor that in which others were kept from it too.
+func (c *Case) SilentSince() time.Time {
+	return when.Latest(c.lease.stillSince, c.known.late.Since, c.known.Others.LastBack)
+}
