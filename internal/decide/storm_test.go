@@ -193,7 +193,7 @@ func TestDrainsInAStorm(t *testing.T) {
 		{"started again, said the cloud, and the storm has just ended", all(stuck, stormEnded(time.Minute), stopped, running, cloudFails), Waiting, Draining, 4 * time.Minute, ""},
 		{"stopped, and the cloud has never answered", all(stuck, storm, stopped, cloudFails), Held, Storm, 24 * time.Minute, ""},
 		{"stopped, said the cloud while it answered", all(stuck, storm, running, stoppedInCloud, cloudFails), Held, Storm, 24 * time.Minute, ""},
-		{"stopped, said the cloud a minute ago", all(stuck, storm, running, stoppedInCloud, askedAgo(time.Minute)), Waiting, Confirming, 0, "still off"},
+		{"stopped, said the cloud a minute ago", all(stuck, storm, running, stoppedInCloud, askedAgo(time.Minute)), Waiting, Confirming, 0, "asked again"},
 		{"stopped, said the cloud days ago", all(stuck, storm, running, stoppedInCloud, askedAgo(72*time.Hour)), Held, Storm, 24 * time.Minute, ""},
 		{"stopped a minute ago, after a storm", all(stuck, stormEnded(time.Minute), running, stoppedInCloud, askedAgo(time.Minute)), Waiting, Confirming, 0, ""},
 		{"stopped a minute ago, and due in any case", all(stuck, running, stoppedInCloud, askedAgo(time.Minute)), Due, NodeDown, 0, ""},

@@ -284,7 +284,7 @@ func TestACloudThatHangsDelaysARepairByAMinuteFromTheCall(t *testing.T) {
 
 func TestWithProofAListOfPodsThatHangsCostsOnlyItsDetail(t *testing.T) {
 	r := stuckRig(t)
-	r.cloud = servers{"openstack:///m": deleted}
+	r.cloud = unswitched{servers{"openstack:///m": deleted}, t}
 	r.merge(policyObject(), `{"spec": {"repair": {"release": "Never"}}}`)
 	r.api = interceptor.NewClient(r.api, interceptor.Funcs{
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
