@@ -116,18 +116,25 @@ func (n *nova) boot(t *testing.T, name string) string {
 	return instance.ProviderID
 }
 
-// awaitCompute waits, as the admin, until Nova takes its compute service for "up" or "down".
+// awaitCompute waits, as the admin, until Nova takes its first compute service for "up" or "down".
 func (n *nova) awaitCompute(t *testing.T, state string) {
 	t.Helper()
-	sandbox.Eventually(t, "the compute service to be "+state, func() error {
+	n.awaitService(t, "fake-host", state)
+}
+
+// awaitService also works in a test's cleanup.
+func (n *nova) awaitService(t *testing.T, host, state string) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	sandbox.Must(t, sandbox.Until(ctx, "the compute service of "+host+" to be "+state, func() error {
 		var reply struct{ Services []struct{ State string } }
 		//nolint:bodyclose // gophercloud closes it.
-		_, err := n.client.Get(t.Context(), n.client.ServiceURL("os-services?binary=nova-compute"), &reply, nil)
+		_, err := n.client.Get(ctx, n.client.ServiceURL("os-services?binary=nova-compute&host="+host), &reply, nil)
 		if err == nil && (len(reply.Services) != 1 || reply.Services[0].State != state) {
 			return fmt.Errorf("it is %+v", reply.Services)
 		}
 		return err
-	})
+	}))
 }
 
 // stack runs a command of openstack.sh. It also works in a test's cleanup.

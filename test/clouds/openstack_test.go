@@ -24,7 +24,7 @@ import (
 
 // None of these tests is parallel, so the outages among them are over before the clusters start.
 
-func readerOf(t *testing.T, clouds string) cloud.Reader {
+func cloudOf(t *testing.T, clouds string) cloud.Cloud {
 	return openstack.New(writeSecret(t, t.TempDir(), "clouds.yaml", clouds))
 }
 
@@ -35,7 +35,7 @@ func identityOf(t *testing.T, n *nova) *gophercloud.ServiceClient {
 }
 
 func TestNovaRunningStoppedDeleted(t *testing.T) {
-	demo, r := loginAs(t, "demo"), readerOf(t, cloudsYAML("demo"))
+	demo, r := loginAs(t, "demo"), cloudOf(t, cloudsYAML("demo"))
 	id := demo.boot(t, "life")
 	expect(t, r, id, cloud.Exists, "ACTIVE")
 	sandbox.Must(t, servers.Stop(t.Context(), demo.client, serverID(id)).ExtractErr())
@@ -47,7 +47,7 @@ func TestNovaRunningStoppedDeleted(t *testing.T) {
 func TestNovaNoValidHost(t *testing.T) {
 	demo := loginAs(t, "demo")
 	demo.tooBig.Store("big", true)
-	if got := expect(t, readerOf(t, cloudsYAML("demo")), demo.boot(t, "big"), cloud.Errored, "ERROR"); got.Fault != "No valid host was found." {
+	if got := expect(t, cloudOf(t, cloudsYAML("demo")), demo.boot(t, "big"), cloud.Errored, "ERROR"); got.Fault != "No valid host was found." {
 		t.Errorf("the fault is %q", got.Fault)
 	}
 }
@@ -79,7 +79,7 @@ func TestNovaRevokedToken(t *testing.T) {
 	front := httptest.NewServer(proxy)
 	defer front.Close()
 
-	demo, r := loginAs(t, "demo"), readerOf(t, strings.Replace(cloudsYAML("demo"), keystoneURL, front.URL, 1))
+	demo, r := loginAs(t, "demo"), cloudOf(t, strings.Replace(cloudsYAML("demo"), keystoneURL, front.URL, 1))
 	id := demo.boot(t, "revoked")
 	for range 2 {
 		expect(t, r, id, cloud.Exists, "ACTIVE")
@@ -91,14 +91,20 @@ func TestNovaRevokedToken(t *testing.T) {
 	}
 }
 
+// delegate makes an application credential, and connects with it.
+func (n *nova) delegate(t *testing.T, options applicationcredentials.CreateOpts) cloud.Cloud {
+	t.Helper()
+	user, err := n.client.GetAuthResult().(tokens.CreateResult).ExtractUser()
+	sandbox.Must(t, err)
+	credential, err := applicationcredentials.Create(t.Context(), identityOf(t, n), user.ID, options).Extract()
+	sandbox.Must(t, err)
+	return cloudOf(t, fmt.Sprintf("clouds: {openstack: {auth_type: v3applicationcredential, auth: "+
+		"{auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}", keystoneURL, credential.ID, credential.Secret))
+}
+
 func TestNovaApplicationCredential(t *testing.T) {
 	demo := loginAs(t, "demo")
-	user, err := demo.client.GetAuthResult().(tokens.CreateResult).ExtractUser()
-	sandbox.Must(t, err)
-	credential, err := applicationcredentials.Create(t.Context(), identityOf(t, demo), user.ID, applicationcredentials.CreateOpts{Name: "guard"}).Extract()
-	sandbox.Must(t, err)
-	r := readerOf(t, fmt.Sprintf("clouds: {openstack: {auth_type: v3applicationcredential, auth: "+
-		"{auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}", keystoneURL, credential.ID, credential.Secret))
+	r := demo.delegate(t, applicationcredentials.CreateOpts{Name: "guard"})
 	id := demo.boot(t, "application")
 	expect(t, r, id, cloud.Exists, "ACTIVE")
 	sandbox.Must(t, demo.Delete(t.Context(), id))
@@ -107,13 +113,13 @@ func TestNovaApplicationCredential(t *testing.T) {
 
 func TestNovaWrongRegionOrPassword(t *testing.T) {
 	id := loginAs(t, "demo").boot(t, "unreached")
-	expectError(t, readerOf(t, strings.Replace(cloudsYAML("demo"), "RegionOne", "RegionTwo", 1)), id, `no compute endpoint in region "RegionTwo", only in RegionOne`)
-	expectError(t, readerOf(t, strings.Replace(cloudsYAML("demo"), password, password+"x", 1)), id, "Keystone answered 401")
+	expectError(t, cloudOf(t, strings.Replace(cloudsYAML("demo"), "RegionOne", "RegionTwo", 1)), id, `no compute endpoint in region "RegionTwo", only in RegionOne`)
+	expectError(t, cloudOf(t, strings.Replace(cloudsYAML("demo"), password, password+"x", 1)), id, "Keystone answered 401")
 }
 
 func TestNovaKeystoneDown(t *testing.T) {
 	id := loginAs(t, "demo").boot(t, "outage")
-	loggedIn, fresh := readerOf(t, cloudsYAML("demo")), readerOf(t, cloudsYAML("demo"))
+	loggedIn, fresh := cloudOf(t, cloudsYAML("demo")), cloudOf(t, cloudsYAML("demo"))
 	expect(t, loggedIn, id, cloud.Exists, "ACTIVE")
 
 	stack(t, "kill-keystone")

@@ -18,7 +18,7 @@ import (
 
 // It stops the compute service, so it is not parallel.
 func TestNovaDeleteWhileTheHostIsDownIsNoProofAndReleasesNothing(t *testing.T) {
-	ctx, admin, demo, r := t.Context(), loginAs(t, "admin"), loginAs(t, "demo"), readerOf(t, cloudsYAML("demo"))
+	ctx, admin, demo, r := t.Context(), loginAs(t, "admin"), loginAs(t, "demo"), cloudOf(t, cloudsYAML("demo"))
 	const name = "stranded"
 	c, _, machines := guarded(t, demo, sandbox.Pool{Name: name, Replicas: 1, Platform: sandbox.OpenStack},
 		writeSecret(t, t.TempDir(), "clouds.yaml", cloudsYAML("demo")))
