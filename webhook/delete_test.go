@@ -39,6 +39,8 @@ func (c *liveCluster) fail(call string) error {
 	return nil
 }
 
+func (c *liveCluster) Policy(context.Context) (*fleet.Policy, error) { return nil, c.fail("policy") }
+
 func (c *liveCluster) MachineSet(context.Context, string) (*fleet.MachineSet, error) {
 	return c.set, c.fail("set")
 }

@@ -70,7 +70,7 @@ func (c *machineDecision) beginFence() Verdict {
 	what := fmt.Sprintf("its Lease has stood still for %s (%s)", text.Duration(c.Config.Repair.FenceAfter), c.Config.Setting("repair.fenceAfter"))
 	v, objected := first(c.fenceHeld, c.othersLate)
 	if !objected && c.OneLook {
-		return Verdict{} // The rest is up to the cloud.
+		return wait(Fencing, "it is fenced if the cloud allows that").after(what)
 	}
 	if !objected {
 		v, objected = first(c.powerUnknown)

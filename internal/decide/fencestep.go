@@ -163,6 +163,8 @@ func (c *machineDecision) whileSwitchingOff(unfenced func() Verdict) Verdict {
 func (c *machineDecision) beforeTheStop() Verdict {
 	v, power := c.stopHeld(), c.evidence.Power()
 	switch {
+	case c.OneLook:
+		return wait(Fencing, "its instance is about to be switched off")
 	case v.State == Held && v.Reason != ReadFailed:
 		return c.abandon("the facts changed: " + v.Message)
 	case v.State != "":

@@ -166,10 +166,25 @@ func (c *situation) doubted() Verdict {
 	if doubt == "" {
 		return c.stateInDoubt()
 	}
+	if c.evidence.Grade() == evidence.Discredited && c.node == nil && c.machine.NodeRef == "" {
+		return c.mayYetJoin(why)
+	}
 	if lapses := c.evidence.DoubtLapses(); !lapses.IsZero() {
 		return hold(Reason(doubt), "%s. Only timestamps show that, so it does not count for good", why).until(lapses)
 	}
 	return hold(Reason(doubt), "%s. Only the cloud's proof of deletion releases it", why)
+}
+
+// joinPatience is far longer than any boot.
+const joinPatience = time.Hour
+
+// mayYetJoin ends the doubt about a Machine that has no workload to lose, and that would otherwise fill its place for good.
+func (c *situation) mayYetJoin(why string) Verdict {
+	end := c.evidence.OurTime(c.machine.Created).Add(joinPatience)
+	if !c.now.Before(end) {
+		return c.stateInDoubt()
+	}
+	return hold(ProviderNotCredible, "%s. It gets %s to join", why, text.Duration(joinPatience)).until(end)
 }
 
 // stateInDoubt objects because a contradiction or a storm may be missing from the State, now or after a restart.

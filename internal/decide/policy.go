@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
+	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
@@ -65,8 +66,13 @@ func remembered(p *fleet.Policy, last *fleet.RememberedPolicy) *fleet.Remembered
 	return current
 }
 
-// firstRollout reports whether a person has set both Warn and Observe. Observe alone is the emergency stop.
+// OnlyWatches reports whether the cluster's settings are both Warn and Observe. Observe alone is the emergency stop.
+func OnlyWatches(c config.Config) bool {
+	return c.Admission.Mode == v1alpha1.AdmissionWarn && c.Repair.Mode == v1alpha1.RepairObserve
+}
+
+// firstRollout reports whether a person has set that.
 func firstRollout(f *fleet.Fleet) bool {
-	c, last := f.Config(), f.State().Policy
-	return c.Admission.Mode == v1alpha1.AdmissionWarn && c.Repair.Mode == v1alpha1.RepairObserve && (last == nil || !last.ObserveImposed)
+	last := f.State().Policy
+	return OnlyWatches(f.Config()) && (last == nil || !last.ObserveImposed)
 }

@@ -38,7 +38,9 @@ type scene struct {
 	askedAt  time.Time
 	cloudErr error
 	awaited  bool
-	state    storedState
+	// answerIsOlder says that the call came before the last step of the fence.
+	answerIsOlder bool
+	state         storedState
 	// leases are the versions read, 15 s apart, the last one now. Unless a test says, they differ only if the Node seems well.
 	leases []string
 }
@@ -65,6 +67,7 @@ type storedEntry struct {
 	Contradiction string    `json:"contradiction"`
 	Detail        string    `json:"detail"`
 	CalledMissing time.Time `json:"calledMissing"`
+	ShuttingDown  bool      `json:"shuttingDown"`
 }
 
 func (s storedState) read() *fleet.State {
@@ -133,6 +136,9 @@ func (s *scene) add(m *fleet.Machine, n *fleet.Node) {
 func (s *scene) observe(facts Facts) Observation {
 	o := s.observed
 	o.Heard.Cloud.Note(s.answer, nil, s.askedAt, s.askedAt)
+	if !s.answerIsOlder {
+		o.Heard.Cloud.WasTo(facts.Needs().Cloud)
+	}
 	if s.cloudErr != nil {
 		o.Heard.Cloud.Note(cloud.Instance{}, s.cloudErr, now, now)
 	}

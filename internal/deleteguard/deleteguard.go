@@ -22,6 +22,7 @@ const readsTimeout = 2 * time.Second
 
 // API is what this package needs of the cluster.
 type API interface {
+	Policy(ctx context.Context) (*fleet.Policy, error)
 	MachineSet(ctx context.Context, name string) (*fleet.MachineSet, error)
 	CountMachines(ctx context.Context, set *fleet.MachineSet) (count int, marked []string, err error)
 	Node(ctx context.Context, name string) (*fleet.Node, error)
@@ -108,6 +109,14 @@ func (g *Guard) reread(ctx context.Context, watched *decide.MachineFacts) (_ *de
 	facts, m := *watched, watched.Machine
 	if facts.Set, scaleDown, err = g.readSet(ctx, m); err != nil || scaleDown {
 		return nil, scaleDown, err
+	}
+	if facts.FirstRollout {
+		// Its end must take effect at once.
+		policy, err := g.API.Policy(ctx)
+		if err != nil {
+			return nil, false, err
+		}
+		facts.FirstRollout = policy == nil || decide.OnlyWatches(policy.Config)
 	}
 	names := []string{m.NodeRef}
 	for _, n := range []*fleet.Node{facts.Node, facts.Namesake} {

@@ -29,8 +29,9 @@ const (
 	hurryEvery     = time.Second
 	hurryAtMost    = 300
 	hurryPerSecond = 2
-	// switchHurryAtMost outlasts the 60 s that Nova gives a hung guest.
-	switchHurryAtMost = 70
+	// A switch that is not done at once is asked about less often, for longer than the 60 s that Nova gives a hung guest.
+	quickSwitchCalls, slowSwitchCalls = 5, 25
+	slowSwitchEvery                   = 3 * time.Second
 
 	resultFailed = "failed"
 )
@@ -41,7 +42,7 @@ type Question struct {
 	Ref             cloud.Ref
 	Failed, Errored bool
 	// Fence changes with each step of a fence, and with each request that it makes.
-	Fence string
+	Fence fenceStep
 }
 
 // QuestionAbout is the one about a Machine's instance.
@@ -55,7 +56,7 @@ type Answer struct {
 	// The call ran from askedAt to answeredAt.
 	askedAt, answeredAt time.Time
 	// fence is that of the question that was put.
-	fence string
+	fence fenceStep
 	// failure is the error of the latest call, if it failed.
 	failure string
 	// awaitedUntil is when we give up waiting for an answer to the latest question; zero if we are not waiting.
@@ -73,6 +74,9 @@ func (a *Answer) Note(instance cloud.Instance, err error, askedAt, answeredAt ti
 		*a = next
 	}
 }
+
+// WasTo notes the question that it answers.
+func (a *Answer) WasTo(q Question) { a.fence = q.Fence }
 
 // Await says that a newer one is waited for, from now.
 func (a *Answer) Await(now time.Time) { a.awaitedUntil = now.Add(patience) }
@@ -211,10 +215,21 @@ func (a *Asker) Run(ctx context.Context, key string) {
 		i.answer.Note(instance, err, askedAt, a.clock.Now())
 	}
 	if i.answer.askedAt.Equal(askedAt) && err == nil {
-		i.answer.fence = i.question.Fence
+		i.answer.WasTo(i.question)
 	}
-	switching := instance.Power == cloud.PowerGoingOff || instance.Power == cloud.PowerGoingOn
-	i.busy, i.next = false, a.nextCall(i, instance.Ending || switching && i.question.Fence != "" && i.hurried < switchHurryAtMost)
+	i.busy, i.next = false, a.nextCall(i, i.hurryAfter(instance))
+}
+
+// hurryAfter returns the pause before the next call if the instance is about to change, and otherwise 0.
+func (i *Inquiry) hurryAfter(instance cloud.Instance) time.Duration {
+	switching := i.question.Fence != fenceStep{} && (instance.Power == cloud.PowerGoingOff || instance.Power == cloud.PowerGoingOn)
+	switch {
+	case instance.Ending && i.hurried < hurryAtMost, switching && i.hurried < quickSwitchCalls:
+		return hurryEvery
+	case switching && i.hurried < slowSwitchCalls:
+		return slowSwitchEvery
+	}
+	return 0
 }
 
 func (i *Inquiry) begin(now time.Time) {
@@ -227,14 +242,14 @@ func (i *Inquiry) begin(now time.Time) {
 }
 
 // nextCall counts a call, and says when the next is due. When too many are ending at once, the backoff applies to them too.
-func (a *Asker) nextCall(i *Inquiry, ending bool) time.Time {
+func (a *Asker) nextCall(i *Inquiry, hurried time.Duration) time.Time {
 	now, backoff := a.clock.Now(), retry.Doubled(askInitial, i.calls, askMax)
 	if i.answer.proves() {
 		return now.Add(askMax)
 	}
-	if ending && i.hurried < hurryAtMost {
+	if hurried > 0 {
 		turn := a.hurry.ReserveN(now, 1)
-		if wait := max(hurryEvery, turn.DelayFrom(now)); wait < askInitial {
+		if wait := max(hurried, turn.DelayFrom(now)); wait < askInitial {
 			i.hurried++
 			return now.Add(wait)
 		}

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -58,10 +57,18 @@ var shuttingDown = fleet.Derive(func(f *fleet.Fleet) (instances []string) {
 // MayBeFenced reports whether the instance's Node is late or unreachable, in a pool that fences.
 func (k Known) MayBeFenced() bool { return k.mayBeFenced }
 
+// fenceStep is where a fence stands.
+type fenceStep struct {
+	record   string
+	created  int64
+	step     v1alpha1.FenceStep
+	requests int32
+}
+
 // AtThisStep ties a question to where the instance's fence stands.
 func (k Known) AtThisStep(q Question) Question {
 	if r := k.Fence; r != nil {
-		q.Fence = fmt.Sprint(r.Name, r.Created.Unix(), r.Status.Fence.Step, r.Status.Fence.Requests)
+		q.Fence = fenceStep{r.Name, r.Created.Unix(), r.Status.Fence.Step, r.Status.Fence.Requests}
 	}
 	return q
 }

@@ -137,7 +137,7 @@ func nextEntries(f *fleet.Fleet, now time.Time) (instances map[string]entry, nex
 		if m.ProviderID != "" {
 			e.FailedMachine = m.UID
 		}
-		if m.MissingSince.IsZero() && assess.OwnNode(f, m) != nil {
+		if m.MissingSince.IsZero() && (m.NodeRef != "" || assess.OwnNode(f, m) != nil) {
 			e.Failed = when.Earliest(e.Failed, f.DatesOf(m.Instance()).Own(m.FailedSince, now))
 		}
 		instances[m.Instance()] = e

@@ -57,13 +57,15 @@ func Draw(seed uint64) *History {
 	return h
 }
 
-// DrawFenced makes the same history with the right credentials, fenced pools, and some faults that bear on a fence.
+// DrawFenced makes the same cluster with the right credentials and fenced pools. About half of its faults give way to some
+// that bear on a fence.
 func DrawFenced(seed uint64) *History {
 	h, d := Draw(seed), dice{rand.New(rand.NewPCG(seed, 1))}
 	h.Credentials, h.SlowStops = RightProject, d.oneIn(2)
 	for i := range h.Pools {
 		h.Pools[i].Fenced = i == 0 || !d.oneIn(4)
 	}
+	h.Faults = slices.DeleteFunc(h.Faults, func(Fault) bool { return d.oneIn(2) })
 	for i := range h.Faults {
 		if f := &h.Faults[i]; f.Kind == CutOff && d.oneIn(2) {
 			f.Kind = Hang

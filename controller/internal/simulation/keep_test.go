@@ -124,3 +124,16 @@ func TestARefusalCostsNoOtherMachineItsRepair(t *testing.T) {
 		}
 	}
 }
+
+func TestRareOverlaps(t *testing.T) {
+	for seed, name := range map[uint64]string{
+		282265: "a replacement that never joins is called missing by a provider that is not credible",
+		327604: "the same, without credentials",
+		412824: "a Machine fails while its Node is removed, and the check is due as the Node returns",
+		359929: "a check deletes at the moment when a first rollout ends",
+	} {
+		if failures := playBothArms(seed, world.Draw(seed)).failures; len(failures) > 0 {
+			t.Errorf("%s: %+v", name, failures)
+		}
+	}
+}

@@ -52,6 +52,7 @@ func newArm(h *world.History) *arm {
 
 // admitDelete is the webhook, which fails open.
 func (a *arm) admitDelete(s *world.Server) bool {
+	a.editPolicy()
 	serving := a.standby
 	a.requests++
 	if a.leader != nil && !a.Active(world.GuardDown) && (serving == nil || a.requests%2 == 0) {
