@@ -252,5 +252,7 @@ func (c *machineDecision) replaceFenced(cause Reason, what string) Verdict {
 	if objected {
 		return v.after(what)
 	}
-	return c.deletion(cause, what)
+	v = c.deletion(cause, what)
+	v.restsOnPower = c.evidence.Power() != ""
+	return v
 }

@@ -398,9 +398,7 @@ func (c *machineDecision) whileBooting(unfenced func() Verdict) Verdict {
 		return v
 	}
 	what := fmt.Sprintf("it was fenced at %s, and is not back after %s (repair.rebootGrace)", text.Time(r.At()), text.Duration(c.rebootGrace()))
-	replace := c.replaceFenced(NotBack, what)
-	replace.restsOnPower = c.evidence.Power() != ""
-	return replace.revisit(v.Revisit)
+	return c.replaceFenced(NotBack, what).revisit(v.Revisit)
 }
 
 // ifBack ends the fence once the Lease moves under a new bootID. It does not wait for Ready, which the taint may prevent.

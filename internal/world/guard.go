@@ -79,7 +79,7 @@ func (w *World) judgeHealthCheck(s *Server) {
 	if why := w.shouldRefuse(s); why != "" && !w.guardIsOff(p) {
 		w.broke(s, "let the health check delete a Machine "+why)
 	}
-	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied
+	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied && s.everAsked == 0
 	mayWakeAt := max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls], w.manySilent+stormAftermath, m.HandsOffUntil)
 	if timedOut && !s.refused && p.refusals > 0 && !w.guardIsOff(p) && w.Now > mayWakeAt+30*time.Second {
 		w.broke(s, "left the health check asleep after a refusal")

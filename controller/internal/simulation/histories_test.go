@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -146,9 +147,16 @@ func playBothArms(seed uint64, h *world.History) (r result) {
 			fail("a volume was not released in time", s.Name)
 		}
 	}
+	var provedLosses []*world.Server
 	for _, s := range guarded.Unhealed() {
 		r.unhealed = append(r.unhealed, guarded.reasonFor(s))
 		if guarded.MustHaveHealed(s) {
+			provedLosses = append(provedLosses, s)
+		}
+	}
+	for _, s := range provedLosses {
+		// The history may have ended while the cloud was deleting it.
+		if playUntil(max(guarded.Now, s.Destroyed()+time.Minute)); slices.Contains(guarded.Unhealed(), s) {
 			fail("a proved loss was never healed", s.Name)
 		}
 	}
