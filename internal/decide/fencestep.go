@@ -138,6 +138,10 @@ func (c *machineDecision) whileSwitchingOff(unfenced func() Verdict) Verdict {
 		return c.asApproved().beforeTheStop()
 	case power == cloud.PowerOff:
 		return c.confirm()
+	case power == "" && c.evidence.Off() && !c.machine.Deleting():
+		if again = r.LastRequest().Add(offAtMost); !c.now.Before(again) {
+			return c.switchOnUnconfirmed()
+		}
 	case power == cloud.PowerGoingOff && progress.Step == "":
 		v := c.moveTo(v1alpha1.FenceSwitchingOff, "its instance is being switched off")
 		v.Step.Status.Fence.Requests = progress.Requests
@@ -207,6 +211,15 @@ func (c *machineDecision) confirm() Verdict {
 	v := c.moveTo(v1alpha1.FenceOff, "its instance is confirmed off")
 	v.Step.Status.Outcome, v.Step.Status.ExecutedAt = v1alpha1.OutcomeExecuted, &metav1.MicroTime{Time: c.now}
 	return v
+}
+
+// switchOnUnconfirmed is for an instance that has stopped, though not in a way that the cloud vouches for.
+func (c *machineDecision) switchOnUnconfirmed() Verdict {
+	v := c.moveTo(v1alpha1.FenceSwitchingOn, "its instance has stopped, but that is not confirmed%s, so it is switched on with no release",
+		c.evidence.LastWord())
+	v.Step.Status.Outcome, v.Step.Status.ExecutedAt = v1alpha1.OutcomeExecuted, &metav1.MicroTime{Time: c.now}
+	v.restsOnPower = true
+	return c.request(v, cloud.PowerOn)
 }
 
 func (c *machineDecision) unconfirmed() Verdict {

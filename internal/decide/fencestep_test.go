@@ -82,7 +82,8 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"landed":                        {all(taken, isOff), "Off"},
 		"landed, on an older answer":    {all(taken, isOff, olderAnswer), ""},
 		"landed late, in Observe":       {all(taken, isOff, leaseMoves, observing), "Off"},
-		"stopped, but not for certain":  {all(taken, power(""), stoppedInCloud), ""},
+		"stopped, but not for certain":  {all(hung, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOff, minute)), ""},
+		"and so for 2m":                 {all(taken, power(""), stoppedInCloud), switchOn},
 
 		"off":                             {all(off, hasPod), "ReleaseWorkload"},
 		"off, on an older answer":         {all(off, hasPod, olderAnswer), ""},
