@@ -231,8 +231,10 @@ func (c *Case) Off() bool {
 	return c.cloud.instance.Stopped && c.cloudAnswers()
 }
 
+// cloudAnswers takes no answer from before a fence's last step or request, and compares no clocks to tell that.
 func (c *Case) cloudAnswers() bool {
-	return c.cloud.failure == "" && c.now.Before(c.cloud.askedAt.Add(cloudWordLasts))
+	atThisStep := c.cloud.fence == c.known.AtThisStep(Question{}).Fence
+	return atThisStep && c.cloud.failure == "" && c.now.Before(c.cloud.askedAt.Add(cloudWordLasts))
 }
 
 // JustHeard reports whether the cloud's last word is from a moment ago.

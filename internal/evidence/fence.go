@@ -73,10 +73,9 @@ func (k Known) AtThisStep(q Question) Question {
 	return q
 }
 
-// Power is what the cloud, which still answers, vouches for. An answer from before a fence's last step or request counts
-// for nothing, so no clocks are compared.
+// Power is what the cloud, which still answers, vouches for.
 func (c *Case) Power() cloud.Power {
-	if !c.cloudAnswers() || c.cloud.fence != c.known.AtThisStep(Question{}).Fence {
+	if !c.cloudAnswers() {
 		return ""
 	}
 	return c.cloud.instance.Power
