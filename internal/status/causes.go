@@ -13,6 +13,7 @@ const (
 	Remediating     Cause = "Remediating"
 	NodeNotReady    Cause = "NodeNotReady"
 	NodeImpaired    Cause = "NodeImpaired"
+	Fencing         Cause = "Fencing"
 	StillTainted    Cause = "StillTainted"
 	Cordoned        Cause = "Cordoned"
 	UnlinkedNode    Cause = "UnlinkedNode"
@@ -68,6 +69,7 @@ var descriptions = map[Cause]description{
 	NodeMissing:     {Warning, "Node is gone"},
 	NodeUnseen:      {Warning, "Node is not in the files that could be read"},
 	Remediating:     {Warning, "Node is being remediated"},
+	Fencing:         {Warning, "Being fenced"},
 	NodeNotReady:    {Warning, "Node is not Ready"},
 	NodeImpaired:    {Warning, "Node is Ready but impaired"},
 	StillTainted:    {Warning, "Node is back, but still has the out-of-service taint"},

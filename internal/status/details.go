@@ -32,7 +32,7 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 	var troubled, draining, onMetal bool
 	nodes := map[string]bool{}
 	for _, m := range s.machinesInScope() {
-		if !assess.Serves(s.fleet, m) || m.Failed() {
+		if !assess.Serves(s.fleet, m) || m.Failed() || s.fleet.OpenFenceOf(m.Instance()) != nil {
 			troubled, nodes[s.nodeName(m)] = true, true
 			draining = draining || m.Deleting()
 			onMetal = onMetal || s.machineWords[m.Name].host != ""

@@ -68,6 +68,9 @@ func (b *builder) sayRefusal(m *fleet.Machine, f *Forecast) (said []remark, appr
 	}
 	const refused = "machineguard refuses that deletion (%s): %s. Meanwhile it uses up 1 of the %d that the check allows to be unhealthy"
 	said = []remark{{key: r.Rule, text: fmt.Sprintf(refused, r.Rule, r.Why, b.checks[f.Check].Budget)}}
+	if b.bringingBack(m) {
+		return said, ""
+	}
 	if r.Approve != "" && !due.After(b.time) {
 		return said, r.Approve
 	}

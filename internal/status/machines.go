@@ -57,6 +57,7 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	case b.nodeGone(m.NodeRef):
 		main = b.missingNode(m)
 	}
+	main = b.withFence(main, m)
 	if c := b.machineWords[m.Name].lookup; c != nil && !m.Failed() {
 		found = append(found, symptom{cause: ProviderBlind, command: b.providerLog()}.saying(remark{
 			key: withoutIDs(c.Message, m.Name), text: "InstanceExists=Unknown " + b.since(c.LastTransitionTime.Time) + ": " + quote(c.Message),

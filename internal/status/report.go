@@ -96,6 +96,8 @@ type Repair struct {
 	Time   time.Time             `json:"time"`
 	Spec   v1alpha1.RepairSpec   `json:"spec"`
 	Status v1alpha1.RepairStatus `json:"status"`
+	// Advice says what would have made it faster, if anything.
+	Advice string `json:"advice,omitempty"`
 }
 
 // builder derives a Report from a Snapshot.
@@ -253,7 +255,11 @@ func (b *builder) repairs() []Repair {
 	for r := range b.fleet.Repairs.All() {
 		recent := b.scope.machine != "" || b.time.Sub(r.At()) < time.Hour
 		if recent && b.scope.has(r.Spec.Machine.Name, r.Spec.Pool.Name, r.Spec.Node.Name) {
-			found = append(found, Repair{r.Name, r.At().UTC(), r.Spec, r.Status})
+			brief := Repair{Name: r.Name, Time: r.At().UTC(), Spec: r.Spec, Status: r.Status}
+			if waitedForNova(r) {
+				brief.Advice = "a fence waited about a minute for its stop: " + novaWaits
+			}
+			found = append(found, brief)
 		}
 	}
 	slices.SortFunc(found, func(x, y Repair) int { return cmp.Or(y.Time.Compare(x.Time), cmp.Compare(x.Name, y.Name)) })

@@ -58,7 +58,9 @@ func (b *builder) symptoms() []symptom {
 	for i, s := range found {
 		s = b.withTaint(b.withNext(s))
 		stuck, freed := b.stuckOn(s.node)
-		s.next = append(s.next, freed...)
+		if !b.bringingBack(s.machine) {
+			s.next = append(s.next, freed...)
+		}
 		// After the first fact, so that it is not the line that is cut.
 		s.facts = slices.Insert(s.facts, min(1, len(s.facts)), stuck...)
 		found[i] = s

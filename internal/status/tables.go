@@ -149,6 +149,7 @@ func (p *page) waivers(waivers []policies.Waiver) {
 }
 
 func (p *page) repairs(r Report) {
+	var advice []string
 	var rows [][]string
 	for _, repair := range r.Repairs {
 		replacement, target := "-", repair.Spec.Machine.Name
@@ -158,12 +159,18 @@ func (p *page) repairs(r Report) {
 		if found := repair.Status.Replacement; found != nil {
 			replacement = strings.TrimSpace(found.Name + " " + string(found.Result))
 		}
-		rows = append(rows, []string{
-			text.Time(repair.Time), string(repair.Spec.Action), target, repair.Spec.Reason, string(repair.Status.Outcome), replacement,
-		})
+		outcome := string(repair.Status.Outcome)
+		if step := repair.Status.Fence.Step; step != "" {
+			outcome += ", " + string(step)
+		}
+		rows = append(rows, []string{text.Time(repair.Time), string(repair.Spec.Action), target, repair.Spec.Reason, outcome, replacement})
+		advice = append(advice, repair.Advice)
 	}
 	p.table("REPAIRED\tACTION\tOBJECT\tREASON\tOUTCOME\tREPLACEMENT", rows)
 	if r.Machine != "" && len(r.Repairs) > 0 {
 		p.wrap("    ", decide.Account(r.Repairs[0].Spec))
+	}
+	for _, line := range distinct(advice) {
+		p.wrap("Advice: ", line)
 	}
 }

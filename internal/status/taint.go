@@ -61,13 +61,16 @@ func (b *builder) withTaint(s symptom) symptom {
 	}
 	commands := b.commandsToMove(n)
 	switch {
-	case len(commands) == 0, s.controlPlane, n.ControlPlane, n.Released, b.remediated(n):
+	case len(commands) == 0, s.controlPlane, n.ControlPlane, n.Released, b.remediated(n), b.fenceWillMove(s.machine):
 	case s.cause == Outage && b.scope.machine == "":
 		// First, so that it is not the line that is cut.
 		s.next = slices.Insert(s.next, min(1, len(s.next)), fact("hosts that fall silent together are often only cut off, so do not taint "+
 			"them out-of-service; for one that is really off, machineguard status NODE has the command"))
 	default:
 		s.offer = &TaintOffer{Node: n.Name, Condition: offerCondition, Commands: commands, Undo: removeTaint(n.Name)}
+		if s.cause == NodeDown {
+			s.next = append(s.next, b.sayFenceAfter(s.machine)...)
+		}
 	}
 	return s
 }

@@ -25,6 +25,10 @@ func (b *builder) troubles(pools []Pool) []Trouble {
 			found = append(found, Trouble{Kind: h.Kind, Name: h.Name, Pool: h.Name}.heldBy(h))
 		}
 	}
+	// Only the controller knows that it lacks a permission, or a cloud to fence with.
+	if h := reported(b.fleet, fleet.KindPolicy, v1alpha1.PolicyName); h != nil && h.Reason == string(decide.ReleaseNotPermitted) {
+		found = append(found, Trouble{Kind: h.Kind, Name: h.Name}.heldBy(h))
+	}
 	for _, u := range b.fleet.Unreadables() {
 		asked := map[string]string{fleet.KindMachine: b.scope.machine, fleet.KindMachineSet: b.scope.pool, fleet.KindNode: b.scope.node}
 		if v := decide.ReportUnreadable(u); b.scope.whole() || asked[u.Kind] == u.Name {

@@ -105,7 +105,7 @@ spec:
       labels: {severity: warning, namespace: machineguard}
       annotations:
         summary: Every call to the cloud fails.
-        description: Repairs that need proof of deletion are waiting. The others go on.
+        description: Fences, and repairs that need proof of deletion, are waiting. The others go on.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardcloudfailing
     - alert: MachineGuardAuditFailing
       # increase() misses the failure with which a series begins.

@@ -134,8 +134,8 @@ spec:
         severity: warning
     - alert: MachineGuardCloudFailing
       annotations:
-        description: Repairs that need proof of deletion are waiting. The others go
-          on.
+        description: Fences, and repairs that need proof of deletion, are waiting.
+          The others go on.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardcloudfailing
         summary: Every call to the cloud fails.
       expr: |-
