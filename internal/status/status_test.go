@@ -71,7 +71,7 @@ func TestWhatIsSaid(t *testing.T) {
 		"disk pressure": {func(s *scene) {
 			s.node.Status.Conditions = append(s.node.Status.Conditions, corev1.NodeCondition{Type: "DiskPressure", Status: "True", Reason: "Full"})
 		}, []string{"Ready but impaired", "DiskPressure=True", "Full"}},
-		"a leftover taint":      {func(s *scene) { s.node.Spec.Taints = []corev1.Taint{{Key: "kubevirt.io/drain"}} }, []string{"still has the taint"}},
+		"a leftover taint":      {func(s *scene) { s.taint("kubevirt.io/drain", "") }, []string{"still has the taint"}},
 		"cordoned":              {func(s *scene) { s.node.Spec.Unschedulable = true }, []string{"NOTICE Node is cordoned"}},
 		"never joins":           {func(s *scene) { s.unjoined() }, []string{"No Node has joined", "no CSR of its kubelet is pending", "x://1"}},
 		"may take long to join": {func(s *scene) { s.unjoined(); s.policy.Spec.Repair.JoinTimeout = "2h" }, []string{"NOTICE", "!No Node has joined"}},

@@ -45,7 +45,9 @@ func TestTheTaintThatStatusPrintsMovesTheWorkloadAndIsUndone(t *testing.T) {
 	r := privateRepairRig(t, sandbox.Options{AttachmentCheck: sandbox.ShortAttachmentCheck})
 	r.guard(quickPolicy(), sandbox.ReplicaOptions{})
 	host := r.pool(sandbox.Pool{Name: "hung"})[0].Name
-	workloads := []sandbox.Workload{{Name: "usual"}, {Name: "patient", ToleratesLostNode: true}, {Name: "stubborn", ToleratesEverything: true}}
+	workloads := []sandbox.Workload{
+		{Name: "usual"}, {Name: "patient", ToleratesLostNode: true}, {Name: "stubborn", ToleratesEverything: true},
+	}
 	for _, w := range workloads {
 		w.Pool, w.Volume = "hung", true
 		_, err := r.AddStatefulSet(t.Context(), w)
