@@ -21,7 +21,7 @@ const (
 )
 
 // switchesOff tells a fence that switches its instance off, and so must switch it on, from one that found it off.
-func switchesOff(r *fleet.Repair) bool { return r.Spec.Reason == string(NodeSilent) }
+func switchesOff(r *fleet.Repair) bool { return r.Spec.Reason != string(InstanceOff) }
 
 func (f *MachineFacts) addFenceNeeds(needs *Needs) {
 	r := f.Fence
@@ -64,7 +64,7 @@ func (c *machineDecision) wantsFence() bool {
 
 // beginFence decides about a silent Node that has no fence yet.
 func (c *machineDecision) beginFence() Verdict {
-	if v, objected := first(c.readFailed, c.nodeNotDown, c.silentTooShort); objected {
+	if v, objected := first(c.readFailed, c.nodeNotDown, c.silentTooShort, c.stopRefused); objected {
 		return v
 	}
 	what := fmt.Sprintf("its Lease has stood still for %s (%s)", text.Duration(c.Config.Repair.FenceAfter), c.Config.Setting("repair.fenceAfter"))
@@ -75,19 +75,35 @@ func (c *machineDecision) beginFence() Verdict {
 	if !objected {
 		v, objected = first(c.powerUnknown)
 	}
-	switch last := c.fencedLately(); {
-	case objected:
+	if objected {
 		return v.after(what)
-	case c.evidence.Power() == cloud.PowerOff:
+	}
+	if c.evidence.Power() == cloud.PowerOff {
 		return c.fence(InstanceOff, what+", and its instance is off already")
-	case last != nil && !c.machine.Deleting():
-		again := fmt.Sprintf("%s, within %s of its fence at %s", what, text.Duration(fencedOncePer), text.Time(last.At()))
-		return c.replaceFenced(SilentAgain, again).revisit(last.At().Add(fencedOncePer))
 	}
-	if v, objected := first(c.stopWouldHarm, c.stopRefused, c.fencesInFlight); objected {
+	reason := NodeSilent
+	if earlier := c.fencedLately(); len(earlier) > 0 && !c.machine.Deleting() {
+		last := earlier[len(earlier)-1].At()
+		reason = SilentAgain
+		what += fmt.Sprintf(", within %s of its fence at %s, so it is to be replaced", text.Duration(fencedOncePer), text.Time(last))
+		if v := c.cannotReplace(earlier); v.State != "" {
+			return v.after(what).revisit(last.Add(fencedOncePer))
+		}
+	}
+	if v, objected := first(c.stopWouldHarm, c.fencesInFlight); objected {
 		return v.after(what)
 	}
-	return c.fence(NodeSilent, what)
+	return c.fence(reason, what)
+}
+
+// cannotReplace keeps a Machine from being fenced in a loop: a second fence within the hour is made only to replace it.
+// The deletion waits for that fence, or it might not reach a guest that still runs.
+func (c *machineDecision) cannotReplace(earlier []*fleet.Repair) Verdict {
+	if v := c.replacementHeld(); v.State != "" || len(earlier) == 1 || c.approved {
+		return v
+	}
+	return hold(Backoff, "it has been fenced twice already, and its replacement was held then").
+		until(earlier[len(earlier)-2].At().Add(fencedOncePer))
 }
 
 // fenceHeld has the holds that need no word of the cloud's.
@@ -207,7 +223,11 @@ func (c *machineDecision) stopRefused() Verdict {
 		}
 		pause := min(max(r.StepSince().Sub(c.evidence.DownSince())/2, refusedPauseLeast), refusedPauseMost)
 		if end := r.StepSince().Add(pause); r.Status.Fence.Requests > 0 && c.now.Before(end) {
-			return hold(ActionFailed, "it was not switched off, so nothing is released: %s. %s", r.Status.Message, c.whoElse()).revisit(end)
+			why := r.Status.Message
+			if r.Spec.Approval != "" {
+				why += ". Its approval is spent, and can be given again after " + text.Time(end)
+			}
+			return hold(ActionFailed, "it was not switched off, so nothing is released: %s. %s", why, c.whoElse()).revisit(end)
 		}
 	}
 	return Verdict{}
@@ -235,24 +255,28 @@ func (c *machineDecision) fencesInFlight() Verdict {
 		text.Count(len(ends), "fence"), limit).until(ends[len(ends)-limit])
 }
 
-// fencedLately returns the record of a fence that switched the instance off less than fencedOncePer ago, or nil.
-func (c *machineDecision) fencedLately() *fleet.Repair {
-	for _, r := range slices.Backward(c.Records) {
+// fencedLately returns the fences that switched the instance off less than fencedOncePer ago, oldest first.
+func (c *machineDecision) fencedLately() (found []*fleet.Repair) {
+	for _, r := range c.Records {
 		executed := r.Spec.Action == v1alpha1.ActionFence && r.Status.Outcome == v1alpha1.OutcomeExecuted
 		if executed && switchesOff(r) && c.now.Sub(r.At()) < fencedOncePer {
-			return r
+			found = append(found, r)
 		}
 	}
-	return nil
+	return found
+}
+
+func (c *machineDecision) replacementHeld() Verdict {
+	v, _ := first(c.readFailed, c.nodeNotDown, c.fenceHeld, c.noSuccessor, c.awaitingCloud, c.limitReached, c.deletionMayDestroy)
+	return v
 }
 
 // replaceFenced deletes a Machine that a fence did not cure.
 func (c *machineDecision) replaceFenced(cause Reason, what string) Verdict {
-	v, objected := first(c.readFailed, c.nodeNotDown, c.fenceHeld, c.noSuccessor, c.awaitingCloud, c.limitReached, c.deletionMayDestroy)
-	if objected {
+	if v := c.replacementHeld(); v.State != "" {
 		return v.after(what)
 	}
-	v = c.deletion(cause, what)
+	v := c.deletion(cause, what)
 	v.restsOnPower = c.evidence.Power() != ""
 	return v
 }

@@ -56,11 +56,14 @@ func requests(n int32) func(*fleet.Repair) {
 	return func(r *fleet.Repair) { r.Status.Fence.Requests = n }
 }
 
-func foundOff(r *fleet.Repair)  { r.Spec.Reason = string(InstanceOff) }
-func ofAnother(r *fleet.Repair) { r.Spec.ProviderID = "openstack:///" + r.Name }
+func approvedOnce(r *fleet.Repair) { r.Spec.Approval = "go" }
+func foundOff(r *fleet.Repair)     { r.Spec.Reason = string(InstanceOff) }
+func silentAgain(r *fleet.Repair)  { r.Spec.Reason = string(SilentAgain) }
+func ofAnother(r *fleet.Repair)    { r.Spec.ProviderID = "openstack:///" + r.Name }
 
 func TestWhenAFenceBegins(t *testing.T) {
 	oneInFlight := func(s *scene) { s.config.Repair.MaxInFlight = 1 }
+	again := all(hung, fenceAt(v1alpha1.FenceBack, 59*minute))
 	refused := func(r *fleet.Repair) { r.Status.Outcome, r.Status.Message = v1alpha1.OutcomeAbandoned, "403" }
 	runRows(t, v1alpha1.ActionFence, (*scene).machineVerdict, []row{
 		{"silent for fenceAfter", hung, Due, NodeSilent, 0, "stood still for 30s"},
@@ -106,7 +109,12 @@ func TestWhenAFenceBegins(t *testing.T) {
 		{"beside one that is back", all(hung, oneInFlight, fenceAt(v1alpha1.FenceBack, minute, ofAnother)), Due, NodeSilent, 0, ""},
 		{"beside one that is stuck", all(hung, oneInFlight, fenceAt(v1alpha1.FenceSwitchingOff, time.Hour, ofAnother)), Due, NodeSilent, 0, ""},
 		{"just refused", all(hung, fenceAt(v1alpha1.FenceEnded, 5*sec, refused)), Held, ActionFailed, 0, "403"},
+		{"refused after an approval", all(hung, cordoned, fenceAt(v1alpha1.FenceEnded, sec, refused, approvedOnce)), Held, ActionFailed, 0, "spent"},
 		{"refused a while ago", all(hung, fenceAt(v1alpha1.FenceEnded, 10*sec, refused)), Due, NodeSilent, 0, ""},
+		{"silent again", again, Due, SilentAgain, 0, "within 1h"},
+		{"silent again, with local data", all(again, localData), Held, LocalData, 0, ""},
+		{"silent again, at the limit", all(again, deleted(minute), deleted(minute), deleted(minute)), Held, InFlight, 29 * minute, ""},
+		{"silent a third time", all(again, fenceAt(v1alpha1.FenceBack, 30*minute, silentAgain)), Held, Backoff, minute, "twice"},
 		{"an hour after its last", all(hung, fenceAt(v1alpha1.FenceBack, time.Hour)), Due, NodeSilent, 0, ""},
 
 		{"being deleted, and so cordoned", all(hung, deletingFor(sec), cordoned), Due, NodeSilent, 0, ""},
@@ -134,7 +142,6 @@ func TestAKubeletsWordThatItShutsDownOutlastsReadyUnknown(t *testing.T) {
 
 func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 	notBack := all(hung, downFor(11*minute), fenceAt(v1alpha1.FenceBooting, 10*minute))
-	again := all(hung, fenceAt(v1alpha1.FenceBack, 59*minute))
 	hadLocalData := func(r *fleet.Repair) { r.Spec.LocalData = []string{"hostPath data"} }
 	neverStarts := all(hung, downFor(11*minute), power(cloud.PowerOff))
 	runRows(t, v1alpha1.ActionDeleteMachine, (*scene).machineVerdict, []row{
@@ -150,10 +157,7 @@ func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 		{"found off", all(neverStarts, cordoned, fenceAt(v1alpha1.FenceOff, time.Hour, foundOff)), Held, NotKnownLost, 0, "left off"},
 		{"it cannot be started", all(neverStarts, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5))), Due, NotBack, 0, ""},
 		{"never confirmed", all(hung, power(cloud.PowerGoingOff), fenceAt(v1alpha1.FenceSwitchingOff, 24*time.Hour)), Held, FenceUnconfirmed, 0, ""},
-		{"silent again", again, Due, SilentAgain, 0, "within 1h"},
-		{"silent again, with local data", all(again, localData), Held, LocalData, 0, ""},
-		{"silent again, and cordoned", all(again, cordoned), Held, Maintenance, 0, ""},
-		{"silent again, at the limit", all(again, deleted(minute), deleted(minute), deleted(minute)), Held, InFlight, 29 * minute, ""},
+		{"silent again, and off", all(hung, power(cloud.PowerOff), wasReleased, fenceAt(v1alpha1.FenceOff, sec, silentAgain)), Due, SilentAgain, 0, ""},
 	})
 }
 

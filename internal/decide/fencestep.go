@@ -91,7 +91,7 @@ func (c *machineDecision) continueFence(unfenced func() Verdict) Verdict {
 	return c.whileBooting(unfenced).revisit(back.Revisit)
 }
 
-// asApproved lets the approval of a fence cover its stop and its release, and nothing else.
+// asApproved lets the approval of a fence cover its stop and what is done while it is off, and nothing else.
 func (c *machineDecision) asApproved() *machineDecision {
 	approved := *c
 	approved.approved = c.approved || c.Fence.Spec.Approval != "" && c.now.Before(c.Fence.Created.Add(approvalCovers))
@@ -268,6 +268,8 @@ func (c *machineDecision) whileOff(unfenced func() Verdict) Verdict {
 		return unfenced() // It stays off.
 	case c.machine.Deleting():
 		next = unfenced()
+	case c.Fence.Spec.Reason == string(SilentAgain):
+		next = c.asApproved().replaceSilentAgain()
 	case c.released() && (c.ReadError != "" || len(c.Workload.Pods)+c.Workload.Attached > 0):
 		next = wait(Fencing, "its instance is switched on once its pods and volumes have left").until(end)
 	}
@@ -284,6 +286,24 @@ func (c *machineDecision) whileOff(unfenced func() Verdict) Verdict {
 		return c.cannotSwitchOn()
 	}
 	return c.request(c.leaveOff(v1alpha1.FenceSwitchingOn, "its instance is being switched on: "+why), cloud.PowerOn)
+}
+
+func (c *machineDecision) replaceSilentAgain() Verdict {
+	if v := c.notSeenOff(); v.State != "" {
+		return v
+	}
+	return c.underFencesApproval(c.replaceFenced(SilentAgain, "it fell silent again within "+text.Duration(fencedOncePer)+" of a fence, and is off"))
+}
+
+// underFencesApproval marks an action that goes ahead on the approval that the fence was given.
+func (c *machineDecision) underFencesApproval(v Verdict) Verdict {
+	if v.State == Due {
+		if c.approved {
+			v.Repair.Approval = c.Fence.Spec.Approval
+		}
+		v.Message = Account(*v.Repair)
+	}
+	return v
 }
 
 // leaveOff takes the taint off if pods may be left that the guest will run. Under the taint, Kubernetes would free them
@@ -344,11 +364,7 @@ func (c *machineDecision) releaseFenced() Verdict {
 	}
 	v.Repair.Pods, v.Repair.Volumes = firstNames(pods), firstNames(volumes)
 	v.Repair.Silence = c.Fence.Spec.Silence
-	if c.approved {
-		v.Repair.Approval = c.Fence.Spec.Approval
-	}
-	v.Message = Account(*v.Repair)
-	return v
+	return c.underFencesApproval(v)
 }
 
 // notSeenOff objects because off does not last.
@@ -409,6 +425,9 @@ func (c *machineDecision) whileBooting(unfenced func() Verdict) Verdict {
 			text.Time(r.At()), text.Duration(c.rebootGrace())).until(c.ifAhead(end))
 	case v.State == Due:
 		return v
+	case r.Status.Fence.Step == v1alpha1.FenceBooting && c.node != nil && c.node.BootID != r.Spec.Silence.BootID:
+		// Its pods may have run again, so only another fence makes its replacement safe.
+		return c.back("Node " + c.node.Name + " has been back, and is silent again")
 	}
 	what := fmt.Sprintf("it was fenced at %s, and is not back after %s (repair.rebootGrace)", text.Time(r.At()), text.Duration(c.rebootGrace()))
 	return c.replaceFenced(NotBack, what).revisit(v.Revisit)
@@ -431,11 +450,16 @@ func (c *machineDecision) ifBack() Verdict {
 	if c.now.Before(from) {
 		return Verdict{Revisit: from}
 	}
-	v := c.moveTo(v1alpha1.FenceBack, "Node %s is back", c.node.Name)
-	v.Step.Untaint = c.node.Released
+	v := c.back("Node " + c.node.Name + " is back")
 	if !rebooted {
 		v.Step.Status.Message = "its Node is back with its old bootID, so the guest may never have been off, and its pods may have run twice"
 	}
+	return v
+}
+
+func (c *machineDecision) back(what string) Verdict {
+	v := c.moveTo(v1alpha1.FenceBack, "%s", what)
+	v.Step.Untaint = c.node.Released
 	return v
 }
 

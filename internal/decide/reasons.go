@@ -20,6 +20,7 @@ const (
 	// InstanceOff is that of one that finds it off, and of what is done because a fenced instance is off.
 	InstanceOff Reason = "InstanceOff"
 	NotBack     Reason = "NotBack"
+	// SilentAgain is that of a second fence within an hour, and of the deletion that follows it.
 	SilentAgain Reason = "SilentAgain"
 	// HealthCheck is the reason of a deletion by a health check, or by us in its place.
 	HealthCheck Reason = "HealthCheck"

@@ -19,7 +19,9 @@ func (w *World) DeleteMachine(s *Server) {
 	if standsIn && excuse == NoExcuse && w.shouldRefuse(s) == "" {
 		excuse = w.excuseForCheck(s)
 	}
-	if s.Machine.Approved == 0 {
+	if w.fenceApproved(s) && s.switchedOff {
+		excuse, s.approved = Approved, true
+	} else if s.Machine.Approved == 0 {
 		w.checkLimits(s)
 	}
 	s.blameUs(s.unlessApproved(excuse), "its Machine was deleted")

@@ -36,6 +36,8 @@ func (w *World) judgeStop(s *Server) {
 		s.approved = true
 	case s.stormy:
 		w.broke(s, did+" in a storm")
+	case s.Pool.LocalData && m.Deleted == 0 && s.shownOff && w.Now < s.fenced+fencedOncePer:
+		w.broke(s, did+" for the second time in an hour, of a Machine that it may not replace")
 	case s.Node.Cordoned && m.Deleted == 0:
 		w.broke(s, did+" of a cordoned Node")
 	case s.everAsked < s.contactChanged && w.othersBeingSwitched(s) >= w.MaxInFlight:
@@ -59,10 +61,14 @@ func (w *World) judgeStopLanding(s *Server) {
 	}
 	// A request has to be repeated if neither its reply nor the cloud has ever shown that it was taken.
 	unnoticed := !s.shownOff && (w.until[SwitchFails] != 0 || w.until[GuardDown] != 0)
-	if s.fenced != 0 && w.Now < s.fenced+fencedOncePer && s.deleted == 0 && !unnoticed {
-		w.broke(s, "fenced a Machine in a loop")
+	if !unnoticed {
+		s.fencedBefore = append(s.fencedBefore, s.fenced)
 	}
 	s.shownOff = false
+	// A second stop within the hour is for a Machine that is then replaced, so it takes a third to make a loop.
+	if n := len(s.fencedBefore); n >= 2 && w.Now < s.fencedBefore[n-2]+fencedOncePer && s.deleted == 0 && !s.approved {
+		w.broke(s, "fenced a Machine in a loop")
+	}
 }
 
 // judgeStart allows for a request that may have been taken: nobody can then tell a person's stop from ours.
@@ -97,14 +103,16 @@ func (w *World) beingBroughtBack(s *Server) bool {
 		s.destroyed == 0 && s.recordGone == 0 && s.Machine != nil
 }
 
-// fencedInVain reports whether it has stayed away for the reboot grace after its fence, or has fallen silent again.
+// fencedInVain reports whether it has stayed away for the reboot grace after its fence, or has been switched off again
+// within the hour.
 func (w *World) fencedInVain(s *Server) bool {
-	if s.fenced == 0 || s.stormy || !w.waited(FenceAfter, w.LeaseRenewed(s)) {
+	if s.fenced == 0 || s.stormy && !w.fenceApproved(s) || !w.waited(FenceAfter, w.LeaseRenewed(s)) {
 		return false
 	}
 	// The hour counts from when machineguard could confirm the stop.
-	confirmed := max(s.fenced, w.sightSince(), w.until[CloudDown], w.until[CloudWrong]) + cloudRetry
-	return w.waited(rebootGrace, s.fenced, s.contactChanged) || s.contactChanged > s.fenced && w.Now < confirmed+fencedOncePer
+	blind, margin := max(w.sightSince(), w.until[CloudDown], w.until[CloudWrong]), settleTime
+	earlier := slices.Max(append([]Time{0}, s.fencedBefore...))
+	return w.waited(rebootGrace, s.fenced, s.contactChanged) || s.switchedOff && earlier != 0 && s.everAsked < max(earlier, blind)+fencedOncePer+margin
 }
 
 // LeftByAFence lists, at the end of a history, the servers that are off or tainted although their Machines are to stay.

@@ -24,6 +24,8 @@ type power struct {
 
 	// everAsked is when machineguard last asked for a stop, and fenced when the last one landed.
 	everAsked, fenced Time
+	// fencedBefore has when the earlier ones did.
+	fencedBefore []Time
 	// shownOff says that the cloud has since told machineguard that it is off.
 	shownOff bool
 	// released says that machineguard has freed its pod while it was cold.

@@ -49,7 +49,7 @@ func TestFencedHistories(t *testing.T) {
 		all.wantUnder(t, fencedCeilings, fencedUnhealedCeiling)
 	}
 	all.wantActions(t,
-		"Fence NodeSilent", "Fence InstanceOff", "ReleaseWorkload InstanceOff", "SkipDrain InstanceOff", "DeleteMachine NotBack",
+		"Fence NodeSilent", "Fence SilentAgain", "Fence InstanceOff", "ReleaseWorkload InstanceOff", "SkipDrain InstanceOff", "DeleteMachine NotBack",
 		"DeleteMachine SilentAgain", "delete-while-fenced")
 }
 
@@ -137,6 +137,9 @@ func playBothArms(seed uint64, h *world.History) (r result) {
 	for _, harm := range r.onlyGuarded {
 		if harm.Excuse == world.NoExcuse {
 			fail("harm with no excuse", harm.Story)
+		}
+		if harm.Kind == world.RanTwice && (harm.Excuse == world.FencedInVain || harm.Excuse == world.FencedInDeletion) {
+			fail("a workload ran twice through a fence", harm.Story)
 		}
 		if harm.Kind == world.Destroyed && !harm.Ordered && looksLikeADeath(guarded, harm.Server) {
 			r.likeDeaths++
