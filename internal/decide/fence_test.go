@@ -170,6 +170,7 @@ func TestTheDrainOfAFencedMachine(t *testing.T) {
 		{"unconfirmed", unconfirmed, Held, FenceUnconfirmed, 0, "no drain is skipped"},
 		{"unconfirmed, and approved", all(unconfirmed, approving), Due, NodeDown, 0, ""},
 		{"unconfirmed, and proved gone", all(unconfirmed, cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
+		{"whose fence is held, while still Ready", all(hung, lateFor(time.Hour), deletingFor(time.Hour), power("")), Held, NotKnownLost, 0, ""},
 		{"whose fence is held", all(hung, drainIsDue, func(s *scene) { s.answer.Unstoppable = "spot" }), Due, NodeDown, 0, ""},
 	})
 }

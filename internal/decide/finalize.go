@@ -119,6 +119,9 @@ func (c *machineDecision) timedSkip() Verdict {
 	switch {
 	case c.fencedOff():
 		reason, what = InstanceOff, "its instance is fenced and off, so its pods cannot finish"
+	case c.node != nil && !c.node.Unreachable() && !c.evidence.Gone():
+		// Only a fence goes ahead of Kubernetes.
+		return wait(Draining, "the Lease of Node %s stands still; its drain gets %s from Ready=Unknown", c.node.Name, text.Duration(timeout))
 	case c.inStorm().State != "" && !c.evidence.Off():
 		return c.drainInStorm(start, timeout)
 	case c.node == nil && !c.evidence.SeenByCloud():
