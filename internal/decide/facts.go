@@ -21,7 +21,7 @@ type Facts interface {
 	// Needs says what else must be observed.
 	Needs() Needs
 	// LooksLost is the state that repair.delay times.
-	LooksLost(o Observation, now time.Time) bool
+	LooksLost(weighed *evidence.Case) bool
 	// Decide gives the verdict.
 	Decide(o Observation, now time.Time) Verdict
 }

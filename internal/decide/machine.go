@@ -127,13 +127,9 @@ func (f *MachineFacts) Needs() Needs {
 }
 
 // LooksLost implements Facts.
-func (f *MachineFacts) LooksLost(o Observation, now time.Time) bool {
-	if f.Machine.Deleting() {
-		return false
-	}
-	c := f.with(o, now)
-	cause, _ := c.loss()
-	return cause != "" && c.evidence.Life() != evidence.Alive
+func (f *MachineFacts) LooksLost(weighed *evidence.Case) bool {
+	cause, _ := f.loss(weighed)
+	return !f.Machine.Deleting() && cause != "" && weighed.Life() != evidence.Alive
 }
 
 // Decide implements Facts.

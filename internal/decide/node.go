@@ -200,7 +200,7 @@ func (f *NodeFacts) Needs() Needs {
 }
 
 // LooksLost implements Facts.
-func (f *NodeFacts) LooksLost(Observation, time.Time) bool {
+func (f *NodeFacts) LooksLost(*evidence.Case) bool {
 	return f.orphaned() && (f.Machine == nil || len(f.Machine.PreTerminateHooks) == 0)
 }
 
@@ -232,7 +232,7 @@ func (f *NodeFacts) Decide(o Observation, now time.Time) Verdict {
 // released from the deleted Node.
 func (c *nodeDecision) decide() Verdict {
 	var orphan Verdict
-	if c.facts.LooksLost(c.Observation, c.now) {
+	if c.facts.LooksLost(c.evidence) {
 		orphan = c.orphan()
 	}
 	release := c.release()

@@ -20,7 +20,7 @@ const (
 
 // replace decides about a Machine that is not being deleted.
 func (c *machineDecision) replace() Verdict {
-	cause, what := c.loss()
+	cause, what := c.facts.loss(c.evidence)
 	if cause == "" {
 		return c.suspect()
 	}
@@ -41,13 +41,13 @@ func (c *machineDecision) deletion(cause Reason, what string) Verdict {
 }
 
 // loss says why the Machine will never work again, if it looks that way.
-func (c *machineDecision) loss() (Reason, string) {
-	switch m := c.machine; {
-	case c.evidence.Gone() && c.evidence.Life() != evidence.Alive:
+func (f *MachineFacts) loss(weighed *evidence.Case) (Reason, string) {
+	switch {
+	case weighed.Gone() && weighed.Life() != evidence.Alive:
 		return InstanceDeleted, "its instance is deleted"
-	case m.Failed():
+	case f.Machine.Failed():
 		return MachineFailed, "its phase is Failed"
-	case c.facts.unlinked() && c.evidence.InError():
+	case f.unlinked() && weighed.InError():
 		return InstanceError, "it never joined and its instance is in ERROR"
 	}
 	return "", ""

@@ -55,6 +55,9 @@ func (f *Fleet) Lateness() map[string]Lateness { return f.lateness }
 
 // NoteLateness takes the names of all the Nodes whose Leases are late.
 func (f *Fleet) NoteLateness(late []string, now time.Time) {
+	if len(late)+len(f.lateness) == 0 {
+		return
+	}
 	next := map[string]Lateness{}
 	for _, node := range late {
 		next[node] = Lateness{Since: now}

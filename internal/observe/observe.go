@@ -105,7 +105,7 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	t.weighed = decide.Weigh(facts, t.observed, o.Clock.Now())
 	gone := t.weighed.Gone()
 	needs.UpgradeState = needs.UpgradeState && !gone
-	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(*seen, o.Clock.Now())
+	needs.ProvisionTime = needs.ProvisionTime && facts.LooksLost(t.weighed)
 	if !gone && !needs.Fenced && (!needs.CloudIfWorkload || o.Cloud == nil) {
 		needs.Workload = ""
 	}
@@ -121,7 +121,7 @@ func (o *Observer) look(ctx context.Context, facts decide.Facts, t *Tracker, may
 	now := o.Clock.Now()
 	seen.OneLook, seen.NoCloud = o.OneLook, o.Cloud == nil
 	seen.FirstSeen = when.Earliest(seen.FirstSeen, now)
-	if facts.LooksLost(*seen, now) {
+	if facts.LooksLost(t.weighed) {
 		seen.LostSince = when.Earliest(seen.LostSince, now)
 	} else {
 		seen.LostSince = time.Time{}

@@ -119,7 +119,9 @@ func (w *World) runNodeControllers(s *Server) {
 
 // removeNode has Kubernetes start the Node's pods elsewhere.
 func (w *World) removeNode(s *Server) {
-	s.ranTwice = s.ranTwice || s.Pool.VMs && s.HasPod && !s.evacuated && w.runsItsPod(s)
+	if s.Pool.VMs && s.HasPod && !s.evacuated {
+		w.startElsewhere(s)
+	}
 	s.Node, s.nodeRemoved = nil, w.Now
 	w.touch(s)
 }

@@ -1,6 +1,9 @@
 package world
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// Kubernetes removes a deleted Node's pods after podCollection, and detaches their volumes forcedDetach later.
@@ -41,7 +44,7 @@ func (w *World) runWorkload(s *Server) {
 		w.detach(s)
 	case (s.Node == nil || !s.Node.Reporting) && w.due(s.podRemoved+forcedDetach):
 		// Kubernetes does this in both arms. It is harm if only ours has led to it.
-		s.ranTwice = s.ranTwice || w.runsItsPod(s)
+		w.startElsewhere(s)
 		w.detach(s)
 	}
 }
@@ -124,6 +127,17 @@ func (w *World) ReleasedLate(s *Server) bool {
 	deadline := s.recordGone + releaseWithin
 	return w.Credentials == RightProject && !s.Pool.ControlPlane && s.Pool.Entry != Observes && s.placed && s.destroyed != 0 &&
 		w.Now > deadline && (s.Attached || s.detached > deadline)
+}
+
+// startElsewhere runs the workload twice if its guest still does. No fence may have led to that.
+func (w *World) startElsewhere(s *Server) {
+	if s.ranTwice || !w.runsItsPod(s) {
+		return
+	}
+	s.ranTwice = true
+	if slices.ContainsFunc(s.causes, func(c cause) bool { return c.excuse == FencedInVain || c.excuse == FencedInDeletion }) {
+		w.broke(s, "ran a workload twice through a fence")
+	}
 }
 
 // countDowntime takes a pod for down from its Node's silence until that ends or its volume is free. Local data does not move.

@@ -138,9 +138,6 @@ func playBothArms(seed uint64, h *world.History) (r result) {
 		if harm.Excuse == world.NoExcuse {
 			fail("harm with no excuse", harm.Story)
 		}
-		if harm.Kind == world.RanTwice && (harm.Excuse == world.FencedInVain || harm.Excuse == world.FencedInDeletion) {
-			fail("a workload ran twice through a fence", harm.Story)
-		}
 		if harm.Kind == world.Destroyed && !harm.Ordered && looksLikeADeath(guarded, harm.Server) {
 			r.likeDeaths++
 		}
