@@ -32,6 +32,8 @@ func newMoto() moto {
 func (m moto) Create(ctx context.Context, spec sandbox.InstanceSpec) (sandbox.Instance, error) {
 	reply, err := m.client.RunInstances(ctx, &ec2.RunInstancesInput{
 		ImageId: new("ami-12c6146b"), MinCount: new(int32(1)), MaxCount: new(int32(1)), Placement: &types.Placement{AvailabilityZone: &spec.Zone},
+		// The default type has an instance store, which would hold a fence.
+		InstanceType: types.InstanceTypeM6iLarge,
 	})
 	if err != nil {
 		return sandbox.Instance{}, err

@@ -69,7 +69,7 @@ func TestEC2SpotAndInstanceStore(t *testing.T) {
 
 // It makes moto check permissions for everyone, so it is not parallel.
 func TestEC2Permissions(t *testing.T) {
-	id := newMoto().launch(t, ec2.RunInstancesInput{InstanceType: types.InstanceTypeM6iLarge})
+	id := newMoto().boot(t)
 	looks := switchOf(t, userWith(t, "looks", "ec2:DescribeInstances"), id)
 	fences := switchOf(t, userWith(t, "fences",
 		"ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:StopInstances", "ec2:StartInstances"), id)

@@ -16,7 +16,7 @@ import (
 const powerStateShutdown = 4
 
 const (
-	slowStop = " and powering off (Nova gives a hung guest 60 s by default; the image property os_shutdown_timeout shortens that)"
+	slowStop = " and powering off; it gives a hung guest 60 s by default, which the image property os_shutdown_timeout shortens"
 	noStop   = ", but no compute host confirmed a stop"
 )
 
