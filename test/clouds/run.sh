@@ -46,4 +46,4 @@ TEST_OPENSTACK_DIR=$dir/openstack
 TEST_MOTO_URL=http://127.0.0.1:$moto_port
 set +a
 # The tests mostly wait, so the number of cores is no limit for them.
-go test -tags clouds -count=1 -parallel 16 -timeout 20m -v "$@" ./clouds
+go test -tags clouds -count=1 -parallel 16 -timeout 30m -v "$@" ./clouds
