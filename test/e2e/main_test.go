@@ -24,7 +24,7 @@ var starting sync.Mutex
 
 // longest are the tests that wait for minutes. They start first, so that the others run while they wait.
 var longest = []string{
-	"TestWhatMayBeAliveIsKept",
+	"TestAFenceSurvivesAKillAfterEveryStep", "TestWhatMayBeAliveIsKept", "TestFencingOnOpenStack",
 	"TestTheHealthChecksDeletesAreGuarded", "TestPoolsDifferAndPeopleDecide", "TestBackoffSurvivesKillsAndEndsWhenCapacityReturns",
 	"TestReleasingOnAWSThroughObserveACrashAndLostPermissions", "TestAWorkloadIsReleasedOnlyOnProof", "TestStaleCaches",
 	"TestIncidentsHealWithoutCloudCredentials", "TestHistoryTellsAnOutageAndAWaiverAfterARestart", "TestStatusNamesTheCause",

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,9 +32,13 @@ type releaseRig struct {
 // newReleaseRig has no cloud node controller, so that a test, and not the machine's speed, decides whether a Node is
 // still there when the proof comes.
 func newReleaseRig(t *testing.T, platform sandbox.Platform) releaseRig {
+	return newReleaseRigWithGrace(t, platform, sandbox.ShortNodeGrace)
+}
+
+func newReleaseRigWithGrace(t *testing.T, platform sandbox.Platform, nodeGrace time.Duration) releaseRig {
 	t.Parallel()
 	c := privateCluster(t, sandbox.Options{
-		NodeGrace: sandbox.ShortNodeGrace, AttachmentCheck: sandbox.ShortAttachmentCheck, NoNodeCleanup: true, Workers: 8,
+		NodeGrace: nodeGrace, AttachmentCheck: sandbox.ShortAttachmentCheck, NoNodeCleanup: true, Workers: 8,
 		APIAudit: true, APIAuditUser: sandbox.GuardUser,
 	})
 	api, err := cloudapi.Serve(c, platform, 1)
