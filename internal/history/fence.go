@@ -10,7 +10,7 @@ import (
 )
 
 var stepWords = map[v1alpha1.FenceStep]string{
-	v1alpha1.FenceOff:         "the cloud confirms that its instance is off",
+	v1alpha1.FenceOff:         "the cloud says that its instance is off",
 	v1alpha1.FenceSwitchingOn: "its instance is being switched on",
 	v1alpha1.FenceBooting:     "its instance is switched on",
 	v1alpha1.FenceBack:        "its instance was switched on, and its Node is back",

@@ -33,11 +33,11 @@ func TestTwoFencesAreEachToldInOrder(t *testing.T) {
 	}}
 	expectText(t, records.Timeline(time.Time{}, ""), `
 12:00:00Z action Fence (NodeSilent) on Machine web-00: Executed
-12:00:00Z fence Machine web-00: the cloud confirms that its instance is off
+12:00:00Z fence Machine web-00: the cloud says that its instance is off
 12:00:00Z action ReleaseWorkload (InstanceOff) on Machine web-00: Executed
 12:00:40Z fence Machine web-00: its instance was switched on, and its Node is back
 12:02:00Z action Fence (NodeSilent) on Machine web-00: Executed
-12:02:00Z fence Machine web-00: the cloud confirms that its instance is off
+12:02:00Z fence Machine web-00: the cloud says that its instance is off
 12:02:00Z action ReleaseWorkload (InstanceOff) on Machine web-00: Executed
 12:02:40Z fence Machine web-00: the fence is over, and its Node is not back
 it did not boot`)

@@ -33,7 +33,7 @@ func (b *builder) bringingBack(m *fleet.Machine) bool {
 		return false
 	}
 	fence := b.fleet.OpenFenceOf(m.Instance())
-	return fence != nil && fence.Spec.Reason == string(decide.NodeSilent)
+	return fence != nil && fence.Spec.Reason != string(decide.InstanceOff)
 }
 
 // withFence adds where a Machine's fence stands, and what follows.
@@ -77,9 +77,11 @@ func (b *builder) sayWhatFollows(fence *fleet.Repair, m *fleet.Machine) (said []
 	if unconfirmed && b.fleet.Config().For(m.Labels).Repair.Release == v1alpha1.ReleaseProved {
 		said = append(said, fact("its pods and volumes are released only once the instance is confirmed off"))
 	}
-	switch {
+	switch beforeTheStart := unconfirmed || fence.Status.Fence.Step == v1alpha1.FenceOff; {
 	case m.Deleting():
-	case b.bringingBack(m) && (unconfirmed || fence.Status.Fence.Step == v1alpha1.FenceOff):
+	case beforeTheStart && fence.Spec.Reason == string(decide.SilentAgain):
+		said = append(said, fact("it was fenced shortly before, so the Machine is then replaced, or switched on if that is held"))
+	case beforeTheStart && b.bringingBack(m):
 		said = append(said, fact("its instance is then switched on again, and the Machine is kept if its Node returns"))
 	case b.bringingBack(m):
 		said = append(said, fact("the fence ends, and takes its taint off, when the Node returns; otherwise the Machine is replaced"))

@@ -22,7 +22,7 @@ func TestStatusAndHistoryFollowAFence(t *testing.T) {
 
 	told := r.historyWith([]string{"its Node is back"}, host)
 	t.Logf("history\n%s", told)
-	inOrder := regexp.MustCompile(`(?s)Fence \(NodeSilent\).*confirms that its instance is off.*ReleaseWorkload \(InstanceOff\).*switched on`)
+	inOrder := regexp.MustCompile(`(?s)Fence \(NodeSilent\).*says that its instance is off.*ReleaseWorkload \(InstanceOff\).*switched on`)
 	if !inOrder.MatchString(told) || regexp.MustCompile(`delete|not set by machineguard`).MatchString(told) {
 		t.Error("the history does not tell a fence")
 	}
