@@ -107,3 +107,20 @@ var LateWorkers = fleet.Derive(func(f *fleet.Fleet) map[string][]string {
 	}
 	return zones
 }, fleet.KindMachine, fleet.KindNode, fleet.KindLease)
+
+// ControlPlaneNodes counts them, and those of them whose Lease is late.
+type ControlPlaneNodes struct{ Count, Late int }
+
+// ControlPlane counts its Nodes.
+var ControlPlane = fleet.Derive(func(f *fleet.Fleet) (nodes ControlPlaneNodes) {
+	for n := range f.Nodes.All() {
+		if !n.ControlPlane {
+			continue
+		}
+		nodes.Count++
+		if lateness, was := f.Lateness()[n.Name]; was && lateness.Until.IsZero() {
+			nodes.Late++
+		}
+	}
+	return nodes
+}, fleet.KindNode, fleet.KindLease)

@@ -14,8 +14,9 @@ import (
 
 const sec, minute = time.Second, time.Minute
 
-func fences(s *scene)   { s.config.Repair.FenceAfter = 30 * sec }
-func cordoned(s *scene) { s.node.Cordoned = true }
+func fences(s *scene)      { s.config.Repair.FenceAfter = 30 * sec }
+func neverFences(s *scene) { s.config.Repair.FenceAfter = 0 }
+func cordoned(s *scene)    { s.node.Cordoned = true }
 
 func power(p cloud.Power) change {
 	return all(cloudSays(cloud.Exists), func(s *scene) { s.answer.Power, s.answer.Stopped = p, p == cloud.PowerOff })
@@ -26,6 +27,12 @@ func lateFor(d time.Duration) change {
 	return func(s *scene) {
 		s.leases = []string{"1", "1", "1"}
 		s.fleet.SetLate(map[string]fleet.LateLease{"m": {Version: "1", Since: ago(d)}})
+	}
+}
+
+func masters(s *scene) {
+	for _, name := range []string{"0", "1", "2"} {
+		s.add(nil, &fleet.Node{Meta: fleet.Meta{Name: name}, ControlPlane: true})
 	}
 }
 
@@ -72,7 +79,7 @@ func TestWhenAFenceBegins(t *testing.T) {
 		{"with local data, which a stop keeps", all(hung, localData), Due, NodeSilent, 0, ""},
 		{"a second short", all(hung, lateFor(29*sec)), Waiting, Confirming, sec, "fenceAfter"},
 		{"its Lease has moved", all(hung, leases("1", "1", "2")), "", "", 0, ""},
-		{"in a pool that does not fence", all(hung, downFor(minute), func(s *scene) { s.config.Repair.FenceAfter = 0 }), Held, NotKnownLost, 0, ""},
+		{"in a pool that does not fence", all(hung, downFor(minute), neverFences), Held, NotKnownLost, 0, ""},
 		{"without a cloud", all(hung, downFor(minute), func(s *scene) { s.observed.NoCloud = true }), Held, NotKnownLost, 0, ""},
 		{"on an answer that is 10s old", all(hung, func(s *scene) { s.askedAt = ago(10 * sec) }), Waiting, Confirming, 0, "asked again"},
 		{"the cloud fails", all(hung, cloudFails), Held, NotKnownLost, 0, "timeout"},
@@ -85,6 +92,8 @@ func TestWhenAFenceBegins(t *testing.T) {
 		{"and it is Ready=Unknown", all(hung, downFor(sec), lateness(minute, "master")), Due, NodeSilent, 0, ""},
 		{"and has only just returned", all(hung, downFor(sec), lateness(minute, "m", "master"), lateness(sec, "m")), Waiting, Confirming, 29 * sec, ""},
 		{"a storm of late Leases", all(hung, downFor(sec), neighbours("a", 0, 2), lateness(minute, "a-0", "a-1")), Held, Storm, 0, "3 of the 3"},
+		{"the control plane is silent too", all(hung, downFor(sec), masters, lateness(minute, "0", "1")), Held, Storm, 0, "3 of the 4 Nodes"},
+		{"one of its Nodes is", all(hung, downFor(sec), masters, lateness(minute, "0")), Due, NodeSilent, 0, ""},
 		{"a storm", all(hung, downFor(minute), storm), Held, Storm, 0, ""},
 		{"a storm has just ended", all(hung, stormEnded(minute)), Held, Storm, 4 * minute, ""},
 
@@ -156,6 +165,9 @@ func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 		{"switched off again by a person", all(notBack, power(cloud.PowerOff)), Held, NotKnownLost, 0, ""},
 		{"found off", all(neverStarts, cordoned, fenceAt(v1alpha1.FenceOff, time.Hour, foundOff)), Held, NotKnownLost, 0, "left off"},
 		{"it cannot be started", all(neverStarts, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5))), Due, NotBack, 0, ""},
+		{"its host fails each start", all(neverStarts, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5))),
+			Due, NotBack, 0, ""},
+		{"not back, and its pool fences no longer", all(notBack, neverFences), Held, NotKnownLost, 0, ""},
 		{"never confirmed", all(hung, power(cloud.PowerGoingOff), fenceAt(v1alpha1.FenceSwitchingOff, 24*time.Hour)), Held, FenceUnconfirmed, 0, ""},
 		{"silent again, and off", all(hung, power(cloud.PowerOff), wasReleased, fenceAt(v1alpha1.FenceOff, sec, silentAgain)), Due, SilentAgain, 0, ""},
 	})

@@ -268,12 +268,17 @@ func (c *machineDecision) whileOff(unfenced func() Verdict) Verdict {
 		return unfenced() // It stays off.
 	case c.machine.Deleting():
 		next = unfenced()
-	case c.Fence.Spec.Reason == string(SilentAgain):
+	case c.Fence.Spec.Reason == string(SilentAgain) && c.Config.Repair.Fences():
 		next = c.asApproved().replaceSilentAgain()
 	case c.released() && (c.ReadError != "" || len(c.Workload.Pods)+c.Workload.Attached > 0):
 		next = wait(Fencing, "its instance is switched on once its pods and volumes have left").until(end)
 	}
-	why := "its workload has left"
+	why := "there is nothing to release"
+	if c.released() {
+		why = "its workload has left"
+	} else if c.Config.Repair.Release == v1alpha1.ReleaseNever {
+		why = c.Config.Setting("repair.release") + " is Never"
+	}
 	switch allowed := c.ifAllowed(next); {
 	case allowed.State == Held && allowed.Reason != ReadFailed:
 		why = allowed.Message
@@ -393,7 +398,7 @@ func (c *machineDecision) whileSwitchingOn(unfenced func() Verdict) Verdict {
 		return c.moveTo(v1alpha1.FenceBooting, "its instance is on again")
 	case c.NoCloud && !failing:
 		return c.cannotSwitchOn()
-	case power == cloud.PowerGoingOn, failing && (power == cloud.PowerOff || c.evidence.InError()):
+	case power == cloud.PowerGoingOn, failing && (c.evidence.Off() || c.evidence.InError()):
 		if v = c.whileBooting(unfenced); v.State == Due || power == cloud.PowerGoingOn {
 			return v
 		}
@@ -423,7 +428,7 @@ func (c *machineDecision) whileBooting(unfenced func() Verdict) Verdict {
 	case c.now.Before(end) || c.evidence.Life() == evidence.Alive:
 		return wait(Fencing, "it was fenced at %s, and its Node gets %s to come back with a new bootID (repair.rebootGrace)",
 			text.Time(r.At()), text.Duration(c.rebootGrace())).until(c.ifAhead(end))
-	case v.State == Due:
+	case v.State == Due || !c.Config.Repair.Fences():
 		return v
 	case r.Status.Fence.Step == v1alpha1.FenceBooting && c.node != nil && c.node.BootID != r.Spec.Silence.BootID:
 		// Its pods may have run again, so only another fence makes its replacement safe.

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -32,13 +33,25 @@ func otherLeases(f *fleet.Fleet, node, zone string) (o OtherLeases) {
 			o.LastBack = when.Latest(o.LastBack, other.Until)
 		}
 	}
+	o.Storm = stormOfLeases(f, zone)
+	return o
+}
+
+// stormOfLeases also counts the control plane's, or a cluster with two workers could never be in one.
+func stormOfLeases(f *fleet.Fleet, zone string) string {
+	limits := f.Config().Repair
+	var silent, workers int
 	for _, where := range []string{zone, ""} {
 		w := unprovedWorkers.Of(f)[where]
-		if silent := len(w.Lost) + len(assess.LateWorkers.Of(f)[where]); isStorm(f.Config().Repair, silent, w.Count) {
-			o.Storm = describeStorm(silent, w.Count, where)
+		silent, workers = len(w.Lost)+len(assess.LateWorkers.Of(f)[where]), w.Count
+		if isStorm(limits, silent, workers) {
+			return describeStorm(silent, workers, where)
 		}
 	}
-	return o
+	if others := assess.ControlPlane.Of(f); isStorm(limits, silent+others.Late, workers+others.Count) {
+		return fmt.Sprintf("%d of the %d Nodes of the cluster, the control plane's included, are silent", silent+others.Late, workers+others.Count)
+	}
+	return ""
 }
 
 // shuttingDown has the instances whose kubelets say so. Only a fence has a use for that.
