@@ -2,7 +2,7 @@
 # machineguard switches its instance off, releases its pods and volumes once the cloud confirms that, and switches it on
 # again. The instance is kept, and no MachineHealthCheck is needed for this. See docs/fencing.md.
 #
-# It needs cloud credentials and the fencing component: see docs/clouds.md. It helps with a guest that hangs or is cut
+# It needs cloud credentials and the fencing component: see docs/install.md. It helps with a guest that hangs or is cut
 # off, on a hypervisor that answers. On OpenStack, Nova gives a hung guest 60 s more to shut down, unless the image that
 # it was made from has a lower os_shutdown_timeout.
 #

@@ -38,6 +38,9 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		main = b.deletion(m, n)
 	case m.Failed():
 		main = b.failure(m, n)
+	case m.Stopped() && n != nil && !n.Unreachable() && b.taintedByHand(n):
+		// The provider may not look again for an hour after the host was switched on.
+		main = stillTainted(n).saying(sayState(m))
 	case m.Stopped():
 		main = symptom{cause: InstanceStopped, command: b.describeMachine(m.Name)}.saying(sayState(m)).saying(b.sayNode(m, n)...)
 		main.next = []remark{fact("it stays stopped until someone starts it in the cloud")}

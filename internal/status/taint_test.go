@@ -129,6 +129,8 @@ func TestATaintByHandIsToBeRemoved(t *testing.T) {
 		s.node.Status.Conditions[0].Status = status
 		says(t, s.report(t, ""), "WARNING Node is back, but still has the out-of-service taint", "$ "+undoCommand)
 	}
+	s.machine.Annotations = map[string]string{"machine.openshift.io/instance-state": "SHUTOFF"}
+	says(t, s.report(t, ""), "Node is back", "$ "+undoCommand, "SHUTOFF")
 	s = newScene()
 	s.released()
 	says(t, s.report(t, ""), "!"+undoCommand)
