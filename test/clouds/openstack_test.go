@@ -113,7 +113,8 @@ func TestNovaApplicationCredential(t *testing.T) {
 
 func TestNovaWrongRegionOrPassword(t *testing.T) {
 	id := loginAs(t, "demo").boot(t, "unreached")
-	expectError(t, cloudOf(t, strings.Replace(cloudsYAML("demo"), "RegionOne", "RegionTwo", 1)), id, `no compute endpoint in region "RegionTwo", only in RegionOne`)
+	elsewhere := cloudOf(t, strings.Replace(cloudsYAML("demo"), "RegionOne", "RegionTwo", 1))
+	expectError(t, elsewhere, id, `no compute endpoint in region "RegionTwo", only in RegionOne`)
 	expectError(t, cloudOf(t, strings.Replace(cloudsYAML("demo"), password, password+"x", 1)), id, "Keystone answered 401")
 }
 

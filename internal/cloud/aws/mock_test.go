@@ -70,7 +70,8 @@ func newMock(t *testing.T, start func(http.Handler) *httptest.Server) *mock {
 		switch r.FormValue("Action") {
 		case "AssumeRoleWithWebIdentity":
 			m.tokens = append(m.tokens, r.FormValue("WebIdentityToken"))
-			answer.body = fmt.Sprintf(`<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>SESSION%d</AccessKeyId>
+			answer.body = fmt.Sprintf(`<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>
+				<AccessKeyId>SESSION%d</AccessKeyId>
 				<SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>
 				</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`, len(m.tokens))
 			if r.FormValue("RoleArn") != "reader" {

@@ -34,10 +34,12 @@ func TestServersThatCanComeBackExist(t *testing.T) {
 }
 
 func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
+	const twoDeletes = `{"instanceActions": [{"action": "delete", "request_id": "req-2"}, {"action": "delete", "request_id": "req-1"}]}`
+	const noDelete = `{"instanceActions": [{"action": "create", "request_id": "req-0"}]}`
 	deleted := func(event, result string, first reply) map[string]reply {
 		return map[string]reply{
 			"":                     first,
-			actionsPath:            {200, `{"instanceActions": [{"action": "delete", "request_id": "req-2"}, {"action": "delete", "request_id": "req-1"}]}`},
+			actionsPath:            {200, twoDeletes},
 			actionsPath + "/req-2": {200, `{"instanceAction": {"events": []}}`},
 			actionsPath + "/req-1": {200, `{"instanceAction": {"events": [{"event": "` + event + `", "result": ` + result + `}]}}`},
 		}
@@ -53,7 +55,7 @@ func TestOnlyTheComputeHostProvesADeletion(t *testing.T) {
 		"DELETED, unfinished":  {deleted(terminate, `null`, server("DELETED")), cloud.Unproven, ""},
 		"failed on the host":   {deleted(terminate, `"Error"`, missing), cloud.Unproven, ""},
 		"soft":                 {deleted("compute_soft_delete_instance", `"Success"`, missing), cloud.Unproven, ""},
-		"record only":          {map[string]reply{actionsPath: {200, `{"instanceActions": [{"action": "create", "request_id": "req-0"}]}`}}, cloud.Unproven, ""},
+		"record only":          {map[string]reply{actionsPath: {200, noDelete}}, cloud.Unproven, ""},
 		"another project":      {nil, cloud.NotFound, ""},
 		"a proxy's 404":        {map[string]reply{"": {404, "not found"}}, "", "Nova answered 404"},
 		"a wrong path's 404":   {map[string]reply{"": {404, `{"message": "no such resource"}`}}, "", "Nova answered 404"},
