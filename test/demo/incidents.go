@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/test/sandbox/incident"
 )
@@ -20,10 +21,12 @@ const (
 	stockLimit = 150 * time.Second
 )
 
+func allIncidents() []incident.Incident { return append(incident.WithVolumes(), incident.HungHost()) }
+
 func (d *demo) incidents(ctx context.Context) error {
-	d.heading("3. Four incidents at once")
+	d.heading("3. Five incidents at once")
 	var runs []*incident.Run
-	for _, i := range incident.WithVolumes() {
+	for _, i := range allIncidents() {
 		d.item(nameColumn, i.Name, i.Story)
 		cluster := d.cluster
 		if i.Platform == d.aws.platform {
@@ -89,9 +92,9 @@ func (d *demo) follow(ctx context.Context, runs []*incident.Run) {
 func (d *demo) tell(run *incident.Run, n incident.Note) {
 	line := n.Text
 	switch n.Step {
-	case incident.Acted, incident.Rechecked, incident.Released:
+	case incident.Acted, incident.Rechecked, incident.Released, incident.SwitchedOff, incident.SwitchedOn:
 		line = d.paint(accent, line)
-	case incident.PoolWhole, incident.WorkloadRuns:
+	case incident.PoolWhole, incident.WorkloadRuns, incident.HostBack:
 		line = d.paint(green, line)
 	default:
 	}
@@ -139,11 +142,17 @@ func (d *demo) verdict(runs []*incident.Run) error {
 		if run.Healed() {
 			result = d.paint(green, "healed")
 		}
+		whole := incident.PoolWhole
+		if _, kept := run.Reached(incident.HostBack); kept {
+			whole = incident.HostBack
+			result = d.paint(green, "healed, host kept")
+		}
 		rows = append(rows, []string{
 			run.Name, after(run, incident.Acted), after(run, incident.Released),
-			after(run, incident.PoolWhole), after(run, incident.WorkloadRuns), result,
+			after(run, whole), after(run, incident.WorkloadRuns), result,
 		})
-		if d.guard != nil && !run.Healed() || d.guard == nil && !run.StillStuck {
+		hostLost := run.Action == v1alpha1.ActionFence && whole != incident.HostBack
+		if d.guard != nil && (!run.Healed() || hostLost) || d.guard == nil && !run.StillStuck {
 			surprises = append(surprises, run.Name)
 		}
 	}
@@ -155,9 +164,13 @@ func (d *demo) verdict(runs []*incident.Run) error {
 	case len(surprises) > 0:
 		return fmt.Errorf("not stuck as expected: %s", strings.Join(surprises, ", "))
 	case d.guard == nil:
-		d.say("All four stay broken until a person steps in. `make demo` plays them with machineguard.")
+		d.say("The first four stay broken until a person steps in: stuck-drain because its VM tolerates a lost Node for ever. " +
+			"The VM of hung-host has the default tolerations, so it would run again after about 13 minutes, " +
+			"and its host would be destroyed. `make demo` plays them with machineguard.")
 	default:
-		d.say("All four healed. Once the cloud proved an instance gone, its pod and volume were released; Kubernetes alone holds such a volume for over 6 minutes. " +
+		d.say("All five healed, and the hung host was kept. " +
+			"Once the cloud proved an instance gone or off, its pod and volume were released; " +
+			"Kubernetes alone holds such a volume for over 6 minutes. " +
 			"`make demo GUARD=off` plays the same without machineguard, and `make sandbox` lets you break things by hand.")
 	}
 	return nil

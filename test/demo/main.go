@@ -1,4 +1,4 @@
-// Demo shows machineguard refusing an unsafe health check and healing four incidents, in the sandbox.
+// Demo shows machineguard refusing an unsafe health check, healing four incidents and fencing a hung host, in the sandbox.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 const (
 	checkTimeout       = 20 * time.Second
 	unreachableTimeout = "30s"
+	fenceAfter         = "30s"
 )
 
 type demo struct {
@@ -33,7 +34,8 @@ func run(ctx context.Context, guarded bool) (err error) {
 	d.heading("1. Two clusters on this machine, one for OpenStack and one for AWS")
 	d.item(12, "Real", "etcd, kube-apiserver, kube-controller-manager, kube-scheduler, oc, and OpenShift's Machine, MachineSet and MachineHealthCheck controllers.")
 	d.item(12, "Simulated", "The clouds, their disks and the kubelets. Instances boot in a second.")
-	timers := fmt.Sprintf("A silent Node is Ready=Unknown after %s (normally 50s). Health checks wait %s (often 5m). Attachments are checked every %s (normally 1m).",
+	timers := fmt.Sprintf("A silent Node is Ready=Unknown after %s (normally 50s). Health checks wait %s (often 5m, as that of hung-host "+
+		"still does). Attachments are checked every %s (normally 1m).",
 		sandbox.ShortNodeGrace, checkTimeout, sandbox.ShortAttachmentCheck)
 	if guarded {
 		timers += " machineguard lets a dead Node drain for " + unreachableTimeout + " (normally 5m)."
@@ -54,9 +56,10 @@ func run(ctx context.Context, guarded bool) (err error) {
 	if err := d.onBoth(ctx, "Creating a pool and a workload with a volume for each incident, and pools that stay healthy", (*site).setUp); err != nil {
 		return err
 	}
+	const installing = "Starting machineguard under its own service account, with credentials for the cloud"
 	if !guarded {
 		d.say("machineguard is not installed.")
-	} else if err := d.onBoth(ctx, "Starting machineguard under its own service account, with credentials to read the cloud", (*site).install); err != nil {
+	} else if err := d.onBoth(ctx, installing, (*site).install); err != nil {
 		return err
 	}
 	if err := errors.Join(d.showBoth(ctx, "get", "machinesets"), d.show(ctx, "get", "machinehealthchecks")); err != nil {
@@ -64,7 +67,8 @@ func run(ctx context.Context, guarded bool) (err error) {
 	}
 	if guarded {
 		d.print("")
-		d.say("These two checks were stored before machineguard started. It would have refused both.")
+		d.say("These checks were stored before machineguard started. It would have refused those of instance-deleted and stuck-drain. " +
+			"The policy has fenceAfter: " + fenceAfter + " for the pool hung-host alone.")
 	}
 	if err := d.admission(ctx); err != nil {
 		return err

@@ -29,7 +29,7 @@ func (s *site) start(ctx context.Context) (err error) {
 }
 
 func (s *site) setUp(ctx context.Context) error {
-	own := slices.DeleteFunc(incident.WithVolumes(), func(i incident.Incident) bool { return i.Platform != s.platform })
+	own := slices.DeleteFunc(allIncidents(), func(i incident.Incident) bool { return i.Platform != s.platform })
 	return incident.SetUp(ctx, s.cluster, checkTimeout, own...)
 }
 
@@ -39,6 +39,13 @@ func (s *site) install(ctx context.Context) error {
 		return err
 	}
 	policy := v1alpha1.GuardPolicySpec{Drain: v1alpha1.DrainPolicy{UnreachableTimeout: unreachableTimeout}}
+	if hung := incident.HungHost(); hung.Platform == s.platform {
+		policy.Pools = []v1alpha1.PoolPolicy{{
+			Name:     hung.Name,
+			Selector: v1alpha1.PoolSelector{MatchLabels: map[string]v1alpha1.LabelValue{sandbox.PoolLabel: v1alpha1.LabelValue(hung.Name)}},
+			Repair:   v1alpha1.PoolRepairPolicy{FenceAfter: fenceAfter},
+		}}
+	}
 	s.guard, err = s.cluster.Guard(ctx, policy, sandbox.ReplicaOptions{Args: api.Args})
 	return err
 }
