@@ -17,6 +17,7 @@ import (
 
 	"github.com/machineguard/machineguard/test/install"
 	"github.com/machineguard/machineguard/test/sandbox"
+	"github.com/machineguard/machineguard/test/sandbox/cloudapi"
 	"github.com/machineguard/machineguard/test/sandbox/incident"
 )
 
@@ -29,9 +30,19 @@ func testIncidents(t *testing.T, platform sandbox.Platform) {
 	s := install.NewSite(t, sandbox.Options{NodeGrace: sandbox.ShortNodeGrace, AttachmentCheck: sandbox.ShortAttachmentCheck, Workers: 4})
 	incidents := slices.DeleteFunc(incident.WithVolumes(), func(i incident.Incident) bool { return i.Platform != platform })
 	must(t, incident.SetUp(t.Context(), s.Cluster, 10*time.Second, incidents...))
-	s.Deploy(t, platform, "{drain: {unreachableTimeout: 20s}, repair: {delay: 2s}}")
+	// A fence runs beside the incidents in the cluster that has fewer of them.
+	var database *corev1.Pod
+	if platform == sandbox.AWS {
+		database = addDatabaseOn(t, s.Cluster, platform)
+	}
+	cloud := s.Deploy(t, platform, "{drain: {unreachableTimeout: 20s}, repair: {delay: 2s}, "+fenceTheDatabase+"}")
 
 	var running sync.WaitGroup
+	if database != nil {
+		running.Go(func() {
+			t.Run("frozen-host", func(t *testing.T) { testAFrozenHostIsFenced(t, s.Cluster, cloud, database) })
+		})
+	}
 	for _, i := range incidents {
 		running.Go(func() { t.Run(i.Name, func(t *testing.T) { heals(t, s.Cluster, i) }) })
 	}
@@ -67,8 +78,8 @@ func heals(t *testing.T, c *sandbox.Cluster, i incident.Incident) {
 	waitForWriters(t, c, i.Name, append(writers, pod.Spec.NodeName)...)
 }
 
-// Every timer has its default.
-func TestNodesReturnFromAPartitionUnharmed(t *testing.T) {
+// Every timer has its default, so the fence is due before Kubernetes misses the Node.
+func TestNodesAreLeftAloneInAPartitionUnlessTheirPoolIsFenced(t *testing.T) {
 	t.Parallel()
 	s, ctx := install.NewSite(t, sandbox.Options{}), t.Context()
 	pod := addDatabase(t, s.Cluster)
@@ -85,7 +96,9 @@ func TestNodesReturnFromAPartitionUnharmed(t *testing.T) {
 			return err
 		case machine.DeletionTimestamp != nil || len(s.Sim.Records(name)) != 2:
 			return errors.New("its Machine is being replaced")
-		case slices.ContainsFunc(now.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }):
+		case cloud.Switches(node.Spec.ProviderID) != (cloudapi.Switches{}):
+			return errors.New("the cloud was asked to switch its instance")
+		case outOfService(now):
 			return errors.New("its Node is out of service")
 		case len(pods) != 1 || pods[0].UID != pod.UID || pods[0].DeletionTimestamp != nil:
 			return errors.New("its pod was deleted")
@@ -113,6 +126,9 @@ func TestNodesReturnFromAPartitionUnharmed(t *testing.T) {
 	sandbox.Consistently(t, 10*time.Second, "it to stay so", untouched)
 	keepsWriting(t, s.Cluster, name)
 	waitForWriters(t, s.Cluster, name, node.Name)
+
+	must(t, s.ApplyFastFailover(ctx, name))
+	testAPartitionedHostIsFenced(t, s.Cluster, cloud, pod)
 }
 
 // A control-plane Node takes an API server with it, and the standby may have been connected to that one. Every timer

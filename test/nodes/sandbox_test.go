@@ -32,7 +32,12 @@ const name = "database"
 // addDatabase starts a pool of two, and in it a pod that writes to its volume.
 func addDatabase(t *testing.T, c *sandbox.Cluster) *corev1.Pod {
 	t.Helper()
-	_, err := c.AddPool(t.Context(), sandbox.Pool{Name: name, Replicas: 2})
+	return addDatabaseOn(t, c, sandbox.OpenStack)
+}
+
+func addDatabaseOn(t *testing.T, c *sandbox.Cluster, platform sandbox.Platform) *corev1.Pod {
+	t.Helper()
+	_, err := c.AddPool(t.Context(), sandbox.Pool{Name: name, Replicas: 2, Platform: platform})
 	must(t, err)
 	pod, err := c.AddStatefulSet(t.Context(), sandbox.Workload{Name: name, Pool: name, Volume: true})
 	must(t, err)
