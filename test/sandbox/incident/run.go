@@ -222,16 +222,23 @@ func (r *Run) lookAtRepairs(ctx context.Context) error {
 	repairs, err := r.cluster.Repairs(ctx, r.Victim)
 	for _, repair := range repairs {
 		switch {
+		case repair.Status.ExecutedAt == nil && repair.Spec.Action == v1alpha1.ActionFence:
+			// A fence counts as executed only once it is confirmed, which is after the switch.
+			r.noteAction(repair.Spec, time.Now())
 		case repair.Status.ExecutedAt == nil:
 		case repair.Spec.Action == v1alpha1.ActionReleaseWorkload:
 			r.Release = &repair
 			r.note(Released, repair.Status.ExecutedAt.Time, "machineguard has the cloud's proof, and releases the pod and its volume")
 		case repair.Spec.Action == r.Action:
 			r.Repair = &repair
-			r.note(Acted, repair.Status.ExecutedAt.Time, "machineguard acts: %s, because of %s", repair.Spec.Action, repair.Spec.Reason)
+			r.noteAction(repair.Spec, repair.Status.ExecutedAt.Time)
 		}
 	}
 	return err
+}
+
+func (r *Run) noteAction(repair v1alpha1.RepairSpec, at time.Time) {
+	r.note(Acted, at, "machineguard acts: %s, because of %s", repair.Action, repair.Reason)
 }
 
 func (r *Run) lookAtRecovery(ctx context.Context, victimGone bool) error {
