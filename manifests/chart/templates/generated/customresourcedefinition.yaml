@@ -1203,11 +1203,6 @@ spec:
                     - Back
                     - Ended
                     type: string
-                  switchedOnAt:
-                    description: SwitchedOnAt is when it was first to be on again.
-                      repair.rebootGrace counts from then.
-                    format: date-time
-                    type: string
                 type: object
               message:
                 description: Message explains an outcome that is not plain.
