@@ -10,7 +10,7 @@ BUILD := go build -tags kustomize_disable_go_plugin_support
 GENERATED := api manifests internal/check/schema
 
 .DEFAULT_GOAL := build
-.PHONY: build generate check-generated check-api lint test test-unit test-e2e simulate
+.PHONY: build generate check-generated check-api lint test test-unit test-e2e simulate simulate-unfenced simulate-fenced
 
 build:
 	$(BUILD) -o bin/machineguard .
@@ -26,8 +26,14 @@ test-unit:
 	CGO_ENABLED=1 go test -vet=off -race -timeout 30m $$(go list ./... | grep -v $(SIMULATION:.%=%)$$)
 	go test -vet=off -timeout 30m $(SIMULATION)
 
-simulate:
-	go test $(SIMULATION) -run Histories -v -timeout 0 -histories 1000000 $(ARGS)
+# A million histories in all.
+simulate: simulate-unfenced simulate-fenced
+
+simulate-unfenced:
+	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 700000 $(ARGS)
+
+simulate-fenced:
+	go test $(SIMULATION) -run TestFencedHistories -v -timeout 0 -histories 300000 $(ARGS)
 
 # Most of the CPU time goes to starting some thirty API servers, and fewer collections save a quarter of that.
 test-e2e:

@@ -36,6 +36,9 @@ type FenceProgress struct {
 	Step FenceStep `json:"step,omitempty"`
 	// Since is when it reached that step.
 	Since *metav1.Time `json:"since,omitempty"`
+	// Stopped has the last signs of the guest when it was confirmed off. It may have returned or rebooted since the record.
+	// +optional
+	Stopped Silence `json:"stopped,omitzero"`
 	// Requests counts the requests to the cloud at this step, and Requested is when the last was made.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647

@@ -98,6 +98,7 @@ func (in *FenceProgress) DeepCopyInto(out *FenceProgress) {
 		in, out := &in.Since, &out.Since
 		*out = (*in).DeepCopy()
 	}
+	out.Stopped = in.Stopped
 	if in.Requested != nil {
 		in, out := &in.Requested, &out.Requested
 		*out = (*in).DeepCopy()

@@ -180,11 +180,21 @@ func (c *machineDecision) refuseAll() Refusal {
 }
 
 func (c *machineDecision) refuseIfFenced() Refusal {
-	if c.Fence == nil || !switchesOff(c.Fence) || c.evidence.Gone() {
+	fence := c.Fence
+	if fence == nil || c.evidence.Gone() {
 		return Refusal{}
 	}
-	why := "a fence is bringing it back (Repair " + c.Fence.Name + "), and it gets " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"
-	return c.untilGraceIsOver(Refusal{Rule: RuleWhileFenced, Why: why, Approve: c.facts.approval().command()}, c.Fence.StepSince())
+	r := Refusal{Rule: RuleWhileFenced, Approve: c.facts.approval().command()}
+	if fence.ConfirmedFence() && len(fence.Spec.LocalData) > 0 {
+		// The release has taken the pods that would have held its drain.
+		r.Why = "it is fenced (Repair " + fence.Name + "), and its instance holds the only copy of " + text.List(fence.Spec.LocalData, 3)
+		return r
+	}
+	if !switchesOff(fence) {
+		return Refusal{}
+	}
+	r.Why = "a fence is bringing it back (Repair " + fence.Name + "), and it gets " + text.Duration(c.rebootGrace()) + " (repair.rebootGrace)"
+	return c.untilGraceIsOver(r, fence.StepSince())
 }
 
 // refuseIfInBackoff gives the health check, which has no limits of its own, the ones that our deletions keep to.

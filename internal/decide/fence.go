@@ -11,6 +11,7 @@ import (
 	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
+	"github.com/machineguard/machineguard/internal/when"
 )
 
 const (
@@ -67,43 +68,49 @@ func (c *machineDecision) beginFence() Verdict {
 	if v, objected := first(c.readFailed, c.nodeNotDown, c.silentTooShort, c.stopRefused); objected {
 		return v
 	}
+	reason, earlier := NodeSilent, c.fencedLately()
 	what := fmt.Sprintf("its Lease has stood still for %s (%s)", text.Duration(c.Config.Repair.FenceAfter), c.Config.Setting("repair.fenceAfter"))
-	v, objected := first(c.fenceHeld, c.othersLate)
-	if !objected && c.OneLook {
-		return wait(Fencing, "it is fenced if the cloud allows that").after(what)
+	again := ""
+	if len(earlier) > 0 && !c.machine.Deleting() {
+		reason = SilentAgain
+		again = fmt.Sprintf(", within %s of its fence at %s, so another fence also replaces it unless that is held",
+			text.Duration(fencedOncePer), text.Time(earlier[len(earlier)-1].At()))
 	}
-	if !objected {
-		v, objected = first(c.powerUnknown)
-	}
-	if objected {
-		return v.after(what)
+	if v, objected := first(c.fenceHeld, c.othersLate, c.upToTheCloud, c.powerUnknown); objected {
+		return v.after(what + again)
 	}
 	if c.evidence.Power() == cloud.PowerOff {
 		return c.fence(InstanceOff, what+", and its instance is off already")
 	}
-	reason := NodeSilent
-	if earlier := c.fencedLately(); len(earlier) > 0 && !c.machine.Deleting() {
-		last := earlier[len(earlier)-1].At()
-		reason = SilentAgain
-		what += fmt.Sprintf(", within %s of its fence at %s, so it is to be replaced", text.Duration(fencedOncePer), text.Time(last))
-		if v := c.cannotReplace(earlier); v.State != "" {
-			return v.after(what).revisit(last.Add(fencedOncePer))
-		}
+	if v, objected := first(c.fencedInALoop, c.stopWouldHarm, c.fencesInFlight); objected {
+		return v.after(what + again)
 	}
-	if v, objected := first(c.stopWouldHarm, c.fencesInFlight); objected {
-		return v.after(what)
-	}
-	return c.fence(reason, what)
+	return c.fence(reason, what+again)
 }
 
-// cannotReplace keeps a Machine from being fenced in a loop: a second fence within the hour is made only to replace it.
-// The deletion waits for that fence, or it might not reach a guest that still runs.
-func (c *machineDecision) cannotReplace(earlier []*fleet.Repair) Verdict {
-	if v := c.replacementHeld(); v.State != "" || len(earlier) == 1 || c.approved {
-		return v
+func (c *machineDecision) upToTheCloud() Verdict {
+	if !c.OneLook {
+		return Verdict{}
 	}
-	return hold(Backoff, "it has been fenced twice already, and its replacement was held then").
-		until(earlier[len(earlier)-2].At().Add(fencedOncePer))
+	return wait(Fencing, "it is fenced if the cloud allows that")
+}
+
+// fencedInALoop allows a second fence within the hour only to replace the Machine. The deletion waits for that fence, or
+// it might not reach a guest that still runs. An approval gives one more power cycle, and never lifts what holds the deletion.
+func (c *machineDecision) fencedInALoop() Verdict {
+	earlier := c.fencedLately()
+	if len(earlier) == 0 || c.machine.Deleting() || c.approved {
+		return Verdict{}
+	}
+	if v := c.replacementHeld(); v.State != "" {
+		v.Message += ". It is not fenced again while it cannot be replaced; an approval would fence it, and keep it"
+		return v.revisit(earlier[len(earlier)-1].At().Add(fencedOncePer))
+	}
+	if len(earlier) == 1 {
+		return Verdict{}
+	}
+	end := earlier[len(earlier)-2].At().Add(fencedOncePer)
+	return hold(Backoff, "it has been fenced twice already, and its replacement was held then").until(end)
 }
 
 // fenceHeld has the holds that need no word of the cloud's.
@@ -115,7 +122,7 @@ func (c *machineDecision) fenceHeld() Verdict {
 func (c *machineDecision) fence(reason Reason, what string) Verdict {
 	v := c.due(v1alpha1.ActionFence, reason, what)
 	v.Repair.Silence, v.restsOnPower = new(c.evidence.Silence()), true
-	v.Repair.LocalData = firstNames(slices.Clone(c.Stake.LocalData))
+	v.Repair.LocalData = firstNames(c.localData())
 	if c.StakeError != "" {
 		v.Repair.LocalData = []string{"any local volumes, which could not be listed before its fence"}
 	}
@@ -126,7 +133,13 @@ func (c *machineDecision) fence(reason Reason, what string) Verdict {
 }
 
 func (c *machineDecision) silentTooShort() Verdict {
-	end := c.evidence.SilentSince().Add(c.Config.Repair.FenceAfter)
+	since := c.evidence.SilentSince()
+	for _, r := range c.Records {
+		if r.ConfirmedFence() {
+			since = when.Latest(since, r.StepSince())
+		}
+	}
+	end := since.Add(c.Config.Repair.FenceAfter)
 	if c.OneLook {
 		end = c.evidence.DownSince().Add(c.Config.Repair.FenceAfter)
 	}
@@ -258,16 +271,18 @@ func (c *machineDecision) fencesInFlight() Verdict {
 // fencedLately returns the fences that switched the instance off less than fencedOncePer ago, oldest first.
 func (c *machineDecision) fencedLately() (found []*fleet.Repair) {
 	for _, r := range c.Records {
-		executed := r.Spec.Action == v1alpha1.ActionFence && r.Status.Outcome == v1alpha1.OutcomeExecuted
-		if executed && switchesOff(r) && c.now.Sub(r.At()) < fencedOncePer {
+		if r.ConfirmedFence() && switchesOff(r) && c.now.Sub(r.At()) < fencedOncePer {
 			found = append(found, r)
 		}
 	}
 	return found
 }
 
+// replacementHeld names the local data before any other hold that an approval lifts, since one approval lifts them all.
 func (c *machineDecision) replacementHeld() Verdict {
-	v, _ := first(c.readFailed, c.nodeNotDown, c.fenceHeld, c.noSuccessor, c.awaitingCloud, c.limitReached, c.deletionMayDestroy)
+	v, _ := first(
+		c.readFailed, c.nodeNotDown, c.untouchable, c.hasLocalData, c.fenceHeld, c.noSuccessor, c.awaitingCloud, c.limitReached,
+		c.deletionMayDestroy)
 	return v
 }
 

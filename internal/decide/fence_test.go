@@ -55,6 +55,8 @@ func fenceAt(step v1alpha1.FenceStep, before time.Duration, edits ...func(*fleet
 		r.Status.Fence = v1alpha1.FenceProgress{Step: step, Since: &metav1.Time{Time: ago(before)}, Requests: 1}
 		if step == "" || step == v1alpha1.FenceSwitchingOff {
 			r.Status.Outcome, r.Status.ExecutedAt = v1alpha1.OutcomePending, nil
+		} else {
+			r.Status.Fence.Stopped = *r.Spec.Silence
 		}
 	}}, edits...)...)
 }
@@ -64,6 +66,7 @@ func requests(n int32) func(*fleet.Repair) {
 }
 
 func approvedOnce(r *fleet.Repair) { r.Spec.Approval = "go" }
+func hadLocalData(r *fleet.Repair) { r.Spec.LocalData = []string{"hostPath data"} }
 func foundOff(r *fleet.Repair)     { r.Spec.Reason = string(InstanceOff) }
 func silentAgain(r *fleet.Repair)  { r.Spec.Reason = string(SilentAgain) }
 func ofAnother(r *fleet.Repair)    { r.Spec.ProviderID = "openstack:///" + r.Name }
@@ -91,6 +94,8 @@ func TestWhenAFenceBegins(t *testing.T) {
 		{"two minutes ago", all(hung, lateness(2*minute, "master")), Due, NodeSilent, 0, ""},
 		{"and it is Ready=Unknown", all(hung, downFor(sec), lateness(minute, "master")), Due, NodeSilent, 0, ""},
 		{"and has only just returned", all(hung, downFor(sec), lateness(minute, "m", "master"), lateness(sec, "m")), Waiting, Confirming, 29 * sec, ""},
+		{"and has returned through a fence", all(hung, downFor(sec), neighbours("b", 0, 1), lateness(minute, "m", "b-0"), lateness(sec, "m"),
+			fenceAt(v1alpha1.FenceBack, 20*sec, func(r *fleet.Repair) { r.Spec.ProviderID = "openstack:///b-0" })), Due, NodeSilent, 0, ""},
 		{"a storm of late Leases", all(hung, downFor(sec), neighbours("a", 0, 2), lateness(minute, "a-0", "a-1")), Held, Storm, 0, "3 of the 3"},
 		{"the control plane is silent too", all(hung, downFor(sec), masters, lateness(minute, "0", "1")), Held, Storm, 0, "3 of the 4 Nodes"},
 		{"one of its Nodes is", all(hung, downFor(sec), masters, lateness(minute, "0")), Due, NodeSilent, 0, ""},
@@ -122,6 +127,10 @@ func TestWhenAFenceBegins(t *testing.T) {
 		{"refused a while ago", all(hung, fenceAt(v1alpha1.FenceEnded, 10*sec, refused)), Due, NodeSilent, 0, ""},
 		{"silent again", again, Due, SilentAgain, 0, "within 1h"},
 		{"silent again, with local data", all(again, localData), Held, LocalData, 0, ""},
+		{"silent again, with data whose pod was released", all(hung, fenceAt(v1alpha1.FenceBack, 9*minute, hadLocalData)), Held, LocalData, 0, "hostPath"},
+		{"silent again, and cordoned", all(again, cordoned), Held, Maintenance, 0, "also replaces it"},
+		{"silent again, with local data, and approved", all(again, localData, approving), Due, SilentAgain, 0, ""},
+		{"just after its last ended", all(hung, fenceAt(v1alpha1.FenceBack, sec)), Waiting, Confirming, 29 * sec, ""},
 		{"silent again, at the limit", all(again, deleted(minute), deleted(minute), deleted(minute)), Held, InFlight, 29 * minute, ""},
 		{"silent a third time", all(again, fenceAt(v1alpha1.FenceBack, 30*minute, silentAgain)), Held, Backoff, minute, "twice"},
 		{"an hour after its last", all(hung, fenceAt(v1alpha1.FenceBack, time.Hour)), Due, NodeSilent, 0, ""},
@@ -151,7 +160,6 @@ func TestAKubeletsWordThatItShutsDownOutlastsReadyUnknown(t *testing.T) {
 
 func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 	notBack := all(hung, downFor(11*minute), fenceAt(v1alpha1.FenceBooting, 10*minute))
-	hadLocalData := func(r *fleet.Repair) { r.Spec.LocalData = []string{"hostPath data"} }
 	neverStarts := all(hung, downFor(11*minute), power(cloud.PowerOff))
 	runRows(t, v1alpha1.ActionDeleteMachine, (*scene).machineVerdict, []row{
 		{"not back", notBack, Due, NotBack, 0, "not back after 10m"},
@@ -159,6 +167,7 @@ func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 		{"not back, with local data", all(notBack, localData), Held, LocalData, 0, ""},
 		{"whose pod was released", all(hung, downFor(time.Hour), fenceAt(v1alpha1.FenceBooting, time.Hour, hadLocalData)), Held, LocalData, 0, "hostPath"},
 		{"not back in a storm", all(notBack, storm), Held, Storm, 0, ""},
+		{"not back, cordoned, and with local data", all(notBack, cordoned, localData), Held, LocalData, 0, ""},
 		{"not back, and cordoned", all(notBack, cordoned), Held, Maintenance, 0, ""},
 		{"not back, with no set", all(notBack, func(s *scene) { s.set = nil }), Held, NoMachineSet, 0, ""},
 		{"not back, in Observe", all(notBack, observing), Held, ObserveMode, 0, ""},
@@ -192,15 +201,17 @@ func TestAHealthCheckWaitsForAFence(t *testing.T) {
 		change  change
 		refused bool
 	}{
-		"unconfirmed":       {fenceAt(v1alpha1.FenceSwitchingOff, 9*minute), true},
-		"booting":           {fenceAt(v1alpha1.FenceBooting, 9*minute), true},
-		"in Observe":        {all(observing, fenceAt(v1alpha1.FenceBooting, minute)), true},
-		"after rebootGrace": {fenceAt(v1alpha1.FenceBooting, 10*minute), false},
-		"found off":         {fenceAt(v1alpha1.FenceOff, minute, foundOff), false},
-		"ended":             {fenceAt(v1alpha1.FenceEnded, minute), false},
-		"approved":          {all(approving, fenceAt(v1alpha1.FenceBooting, minute)), false},
-		"another one's":     {fenceAt(v1alpha1.FenceBooting, minute, ofAnother), false},
-		"proved to be gone": {all(knows("m", storedEntry{Proof: "deleted"}), fenceAt(v1alpha1.FenceBooting, minute)), false},
+		"unconfirmed":                {fenceAt(v1alpha1.FenceSwitchingOff, 9*minute), true},
+		"booting":                    {fenceAt(v1alpha1.FenceBooting, 9*minute), true},
+		"in Observe":                 {all(observing, fenceAt(v1alpha1.FenceBooting, minute)), true},
+		"after rebootGrace":          {fenceAt(v1alpha1.FenceBooting, 10*minute), false},
+		"found off":                  {fenceAt(v1alpha1.FenceOff, minute, foundOff), false},
+		"with local data":            {fenceAt(v1alpha1.FenceBooting, time.Hour, hadLocalData), true},
+		"found off, with local data": {fenceAt(v1alpha1.FenceOff, time.Hour, foundOff, hadLocalData), true},
+		"ended":                      {fenceAt(v1alpha1.FenceEnded, minute), false},
+		"approved":                   {all(approving, fenceAt(v1alpha1.FenceBooting, minute)), false},
+		"another one's":              {fenceAt(v1alpha1.FenceBooting, minute, ofAnother), false},
+		"proved to be gone":          {all(knows("m", storedEntry{Proof: "deleted"}), fenceAt(v1alpha1.FenceBooting, minute)), false},
 	} {
 		s := newScene(fences, downFor(time.Hour), c.change)
 		if r := FactsOf(s.fleet, s.machine).CheckDelete(now); (r.Rule == RuleWhileFenced) != c.refused {

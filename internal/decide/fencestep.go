@@ -21,12 +21,12 @@ const (
 	stopTakes = 90 * time.Second
 	// stopLandsWithin is how long a stop is watched for that the cloud shows no trace of.
 	stopLandsWithin = time.Hour
+	// stopShowsWithin is how long one that may never have been taken is watched for, once the Node has returned.
+	stopShowsWithin = 2 * time.Minute
 	// offAtMost bounds the wait for the pods and volumes to leave: a stale one must not keep a host off.
 	offAtMost = 2 * time.Minute
 	// approvalCovers keeps an old approval from overruling a later emergency stop.
 	approvalCovers = 3 * time.Minute
-	// leaseSettles outlasts the reads in which a renewal from before the stop can still look like life.
-	leaseSettles = time.Minute
 
 	requestPauseInitial, requestPauseMax = 5 * time.Second, 2 * time.Minute
 	// startsAtLeast is how often a start must have failed before that is reported, or the Machine is replaced.
@@ -91,7 +91,7 @@ func (c *machineDecision) continueFence(unfenced func() Verdict) Verdict {
 	return c.whileBooting(unfenced).revisit(back.Revisit)
 }
 
-// asApproved lets the approval of a fence cover its stop and what is done while it is off, and nothing else.
+// asApproved lets the approval of a fence cover its stop and its release, and nothing else.
 func (c *machineDecision) asApproved() *machineDecision {
 	approved := *c
 	approved.approved = c.approved || c.Fence.Spec.Approval != "" && c.now.Before(c.Fence.Created.Add(approvalCovers))
@@ -100,7 +100,7 @@ func (c *machineDecision) asApproved() *machineDecision {
 
 func (c *machineDecision) moveTo(step v1alpha1.FenceStep, format string, args ...any) Verdict {
 	v, status := wait(Fencing, format, args...), c.Fence.Status
-	status.Message, status.Fence = "", v1alpha1.FenceProgress{Step: step, Since: &metav1.Time{Time: c.now}}
+	status.Message, status.Fence = "", v1alpha1.FenceProgress{Step: step, Since: &metav1.Time{Time: c.now}, Stopped: status.Fence.Stopped}
 	v.Step = &FenceStep{Record: c.Fence, Status: status}
 	return v
 }
@@ -132,13 +132,17 @@ func (c *machineDecision) abandon(why string) Verdict {
 // whileSwitchingOff watches for the stop however long it takes, and whether or not the Node returns.
 func (c *machineDecision) whileSwitchingOff(unfenced func() Verdict) Verdict {
 	r, power := c.Fence, c.evidence.Power()
-	progress, again := r.Status.Fence, r.LastRequest().Add(stopLandsWithin)
+	progress, watched := r.Status.Fence, stopLandsWithin
+	if progress.Step == "" && c.evidence.Life() == evidence.Alive {
+		watched = stopShowsWithin
+	}
+	again := r.LastRequest().Add(watched)
 	switch {
 	case progress.Requests == 0:
 		return c.asApproved().beforeTheStop()
 	case power == cloud.PowerOff:
 		return c.confirm()
-	case power == "" && c.evidence.Off() && !c.machine.Deleting():
+	case c.evidence.Off() && !c.machine.Deleting():
 		if again = r.LastRequest().Add(offAtMost); !c.now.Before(again) {
 			return c.switchOnUnconfirmed()
 		}
@@ -147,7 +151,7 @@ func (c *machineDecision) whileSwitchingOff(unfenced func() Verdict) Verdict {
 		v.Step.Status.Fence.Requests = progress.Requests
 		return v
 	case power == cloud.PowerOn && !c.now.Before(again):
-		v := c.abandon("the cloud shows no trace of the stop after " + text.Duration(stopLandsWithin))
+		v := c.abandon("the cloud shows no trace of the stop after " + text.Duration(watched))
 		v.restsOnPower = true
 		return v
 	case power == cloud.PowerOn && progress.Step == "" && c.asApproved().stopHeld().State == "":
@@ -208,8 +212,16 @@ func (c *machineDecision) stop() Verdict {
 }
 
 func (c *machineDecision) confirm() Verdict {
-	v := c.moveTo(v1alpha1.FenceOff, "its instance is confirmed off")
-	v.Step.Status.Outcome, v.Step.Status.ExecutedAt = v1alpha1.OutcomeExecuted, &metav1.MicroTime{Time: c.now}
+	return c.noteStopped(c.moveTo(v1alpha1.FenceOff, "its instance is confirmed off"))
+}
+
+func (c *machineDecision) noteStopped(v Verdict) Verdict {
+	status := &v.Step.Status
+	status.Outcome, status.ExecutedAt = v1alpha1.OutcomeExecuted, &metav1.MicroTime{Time: c.now}
+	status.Fence.Stopped = *c.Fence.Spec.Silence
+	if c.node != nil {
+		status.Fence.Stopped = c.evidence.Silence()
+	}
 	return v
 }
 
@@ -217,9 +229,8 @@ func (c *machineDecision) confirm() Verdict {
 func (c *machineDecision) switchOnUnconfirmed() Verdict {
 	v := c.moveTo(v1alpha1.FenceSwitchingOn, "its instance has stopped, but that is not confirmed%s, so it is switched on with no release",
 		c.evidence.LastWord())
-	v.Step.Status.Outcome, v.Step.Status.ExecutedAt = v1alpha1.OutcomeExecuted, &metav1.MicroTime{Time: c.now}
 	v.restsOnPower = true
-	return c.request(v, cloud.PowerOn)
+	return c.request(c.noteStopped(v), cloud.PowerOn)
 }
 
 func (c *machineDecision) unconfirmed() Verdict {
@@ -269,7 +280,7 @@ func (c *machineDecision) whileOff(unfenced func() Verdict) Verdict {
 	case c.machine.Deleting():
 		next = unfenced()
 	case c.Fence.Spec.Reason == string(SilentAgain) && c.Config.Repair.Fences():
-		next = c.asApproved().replaceSilentAgain()
+		next = c.replaceSilentAgain()
 	case c.released() && (c.ReadError != "" || len(c.Workload.Pods)+c.Workload.Attached > 0):
 		next = wait(Fencing, "its instance is switched on once its pods and volumes have left").until(end)
 	}
@@ -297,18 +308,7 @@ func (c *machineDecision) replaceSilentAgain() Verdict {
 	if v := c.notSeenOff(); v.State != "" {
 		return v
 	}
-	return c.underFencesApproval(c.replaceFenced(SilentAgain, "it fell silent again within "+text.Duration(fencedOncePer)+" of a fence, and is off"))
-}
-
-// underFencesApproval marks an action that goes ahead on the approval that the fence was given.
-func (c *machineDecision) underFencesApproval(v Verdict) Verdict {
-	if v.State == Due {
-		if c.approved {
-			v.Repair.Approval = c.Fence.Spec.Approval
-		}
-		v.Message = Account(*v.Repair)
-	}
-	return v
+	return c.replaceFenced(SilentAgain, "it fell silent again within "+text.Duration(fencedOncePer)+" of a fence, and is off")
 }
 
 // leaveOff takes the taint off if pods may be left that the guest will run. Under the taint, Kubernetes would free them
@@ -369,7 +369,11 @@ func (c *machineDecision) releaseFenced() Verdict {
 	}
 	v.Repair.Pods, v.Repair.Volumes = firstNames(pods), firstNames(volumes)
 	v.Repair.Silence = c.Fence.Spec.Silence
-	return c.underFencesApproval(v)
+	if c.approved {
+		v.Repair.Approval = c.Fence.Spec.Approval
+	}
+	v.Message = Account(*v.Repair)
+	return v
 }
 
 // notSeenOff objects because off does not last.
@@ -430,41 +434,27 @@ func (c *machineDecision) whileBooting(unfenced func() Verdict) Verdict {
 			text.Time(r.At()), text.Duration(c.rebootGrace())).until(c.ifAhead(end))
 	case v.State == Due || !c.Config.Repair.Fences():
 		return v
-	case r.Status.Fence.Step == v1alpha1.FenceBooting && c.node != nil && c.node.BootID != r.Spec.Silence.BootID:
-		// Its pods may have run again, so only another fence makes its replacement safe.
-		return c.back("Node " + c.node.Name + " has been back, and is silent again")
 	}
-	what := fmt.Sprintf("it was fenced at %s, and is not back after %s (repair.rebootGrace)", text.Time(r.At()), text.Duration(c.rebootGrace()))
+	what := fmt.Sprintf("it was fenced at %s, and is not back after %s (repair.rebootGrace), so it is to be replaced",
+		text.Time(r.At()), text.Duration(c.rebootGrace()))
 	return c.replaceFenced(NotBack, what).revisit(v.Revisit)
 }
 
-// ifBack ends the fence once the Lease moves under a new bootID. It does not wait for Ready, which the taint may prevent.
+// ifBack ends the fence once the Lease has moved under a new bootID. It does not wait for Ready, which the taint may prevent.
 func (c *machineDecision) ifBack() Verdict {
-	r := c.Fence
-	if c.evidence.Life() != evidence.Alive || c.ReadError != "" {
+	stopped := c.Fence.Status.Fence.Stopped
+	if c.node == nil || c.ReadError != "" || !c.evidence.RenewedSince(stopped) {
 		return Verdict{}
 	}
-	var from time.Time
-	if r.Status.Fence.Step != v1alpha1.FenceBooting {
-		from = r.At().Add(leaseSettles)
-	}
-	rebooted := c.node.BootID != r.Spec.Silence.BootID
-	if !rebooted {
-		from = when.Latest(from, r.StepSince().Add(c.rebootGrace()))
-	}
-	if c.now.Before(from) {
-		return Verdict{Revisit: from}
-	}
-	v := c.back("Node " + c.node.Name + " is back")
-	if !rebooted {
-		v.Step.Status.Message = "its Node is back with its old bootID, so the guest may never have been off, and its pods may have run twice"
-	}
-	return v
-}
-
-func (c *machineDecision) back(what string) Verdict {
-	v := c.moveTo(v1alpha1.FenceBack, "%s", what)
+	v := c.moveTo(v1alpha1.FenceBack, "Node %s is back", c.node.Name)
 	v.Step.Untaint = c.node.Released
+	if c.node.BootID != stopped.BootID {
+		return v
+	}
+	if end := c.Fence.StepSince().Add(c.rebootGrace()); c.now.Before(end) {
+		return Verdict{Revisit: end}
+	}
+	v.Step.Status.Message = "its Lease has moved under its old bootID, so the guest may never have been off, and its pods may have run twice"
 	return v
 }
 

@@ -52,6 +52,7 @@ func TestTheStepsOfAFence(t *testing.T) {
 	off := all(isOff, fenceAt(v1alpha1.FenceOff, sec))
 	starting := all(isOff, wasReleased, fenceAt(v1alpha1.FenceSwitchingOn, 5*sec))
 	booting := all(hung, wasReleased, fenceAt(v1alpha1.FenceBooting, minute))
+	rebootedFirst := func(r *fleet.Repair) { r.Status.Fence.Stopped = v1alpha1.Silence{LastRenewal: "2", BootID: "new"} }
 	attached := func(s *scene) { s.observed.Workload.Attached = 1 }
 	for name, c := range map[string]struct {
 		change change
@@ -70,19 +71,22 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"recorded as off":                 {all(isOff, fenceAt("", sec, requests(0), foundOff)), "Off"},
 		"recorded as off, and now on":     {all(hung, fenceAt("", sec, requests(0), foundOff)), "Ended"},
 
-		"perhaps sent, and still on":    {maybeSent, "switch off"},
-		"perhaps sent a moment ago":     {all(hung, fenceAt("", 4*sec)), ""},
-		"perhaps sent, and going off":   {all(maybeSent, power(cloud.PowerGoingOff)), "SwitchingOff"},
-		"perhaps sent, then Observe":    {all(maybeSent, observing), ""},
-		"perhaps sent, and it returned": {all(maybeSent, leaseMoves), ""},
-		"taken, and still on":           {taken, ""},
-		"taken, and no trace for long":  {all(hung, fenceAt(v1alpha1.FenceSwitchingOff, 60*minute)), "Ended"},
-		"taken, and going off for long": {all(hung, power(cloud.PowerGoingOff), fenceAt(v1alpha1.FenceSwitchingOff, 600*minute)), ""},
-		"landed":                        {all(taken, isOff), "Off"},
-		"landed, on an older answer":    {all(taken, isOff, olderAnswer), ""},
-		"landed late, in Observe":       {all(taken, isOff, leaseMoves, observing), "Off"},
-		"stopped, but not for certain":  {all(hung, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOff, minute)), ""},
-		"and so for 2m":                 {all(taken, power(""), stoppedInCloud), switchOn},
+		"perhaps sent, and still on":           {maybeSent, "switch off"},
+		"perhaps sent a moment ago":            {all(hung, fenceAt("", 4*sec)), ""},
+		"perhaps sent, and going off":          {all(maybeSent, power(cloud.PowerGoingOff)), "SwitchingOff"},
+		"perhaps sent, then Observe":           {all(maybeSent, observing), ""},
+		"perhaps sent, and it returned":        {all(maybeSent, leaseMoves), ""},
+		"perhaps sent 2m ago, and it returned": {all(hung, leaseMoves, fenceAt("", 2*minute)), "Ended"},
+		"taken, and it returned":               {all(taken, leaseMoves), ""},
+		"taken, and still on":                  {taken, ""},
+		"taken, and no trace for long":         {all(hung, fenceAt(v1alpha1.FenceSwitchingOff, 60*minute)), "Ended"},
+		"taken, and going off for long":        {all(hung, power(cloud.PowerGoingOff), fenceAt(v1alpha1.FenceSwitchingOff, 600*minute)), ""},
+		"landed":                               {all(taken, isOff), "Off"},
+		"landed, on an older answer":           {all(taken, isOff, olderAnswer), ""},
+		"landed late, in Observe":              {all(taken, isOff, leaseMoves, observing), "Off"},
+		"stopped, but not for certain":         {all(hung, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOff, minute)), ""},
+		"stopped, and never done with":         {all(taken, power(cloud.PowerGoingOff), stoppedInCloud), switchOn},
+		"and so for 2m":                        {all(taken, power(""), stoppedInCloud), switchOn},
 
 		"off":                              {all(off, hasPod), "ReleaseWorkload"},
 		"off, on an older answer":          {all(off, hasPod, olderAnswer), ""},
@@ -102,6 +106,7 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"released, with a volume left":     {all(off, wasReleased, attached), ""},
 		"a volume is left for 2m":          {all(isOff, wasReleased, attached, fenceAt(v1alpha1.FenceOff, 2*minute)), switchOn},
 		"silent again, and to be kept":     {all(isOff, wasReleased, localData, fenceAt(v1alpha1.FenceOff, sec, silentAgain)), switchOn},
+		"silent again, and approved":       {all(isOff, wasReleased, localData, fenceAt(v1alpha1.FenceOff, sec, silentAgain, approvedOnce)), switchOn},
 		"silent again, fenceAfter never":   {all(isOff, wasReleased, neverFences, fenceAt(v1alpha1.FenceOff, sec, silentAgain)), switchOn},
 		"silent again, on an older answer": {all(isOff, wasReleased, olderAnswer, fenceAt(v1alpha1.FenceOff, sec, silentAgain)), ""},
 		"found off":                        {all(isOff, hasPod, fenceAt(v1alpha1.FenceOff, sec, foundOff)), "ReleaseWorkload"},
@@ -116,16 +121,18 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"a moment after a start":      {all(isOff, fenceAt(v1alpha1.FenceSwitchingOn, 4*sec)), ""},
 		"going on":                    {all(starting, power(cloud.PowerGoingOn)), ""},
 		"on":                          {all(starting, power(cloud.PowerOn)), "Booting"},
-		"a last renewal is no return": {all(starting, leaseMoves, newBoot), "switch on"},
+		"a last renewal is no return": {all(starting, leaseMoves), "switch on"},
 
-		"booting":                       {booting, ""},
-		"a new bootID, and no Lease":    {all(booting, newBoot), ""},
-		"a Lease, and the old bootID":   {all(booting, leaseMoves), ""},
-		"both":                          {all(booting, leaseMoves, newBoot), "untaint, Back"},
-		"both, under every stop":        {all(booting, leaseMoves, newBoot, observing, handsOff, stalled, cloudFails), "untaint, Back"},
-		"both, under a person's taint":  {all(booting, leaseMoves, newBoot, func(s *scene) { s.node.Released = false }), "Back"},
-		"back unseen, and silent again": {all(hung, downFor(11*minute), wasReleased, newBoot, fenceAt(v1alpha1.FenceBooting, 10*minute)), "untaint, Back"},
-		"the old bootID for 10m":        {all(hung, wasReleased, leaseMoves, fenceAt(v1alpha1.FenceBooting, 10*minute)), "untaint, Back"},
+		"booting":                         {booting, ""},
+		"a new bootID, and no Lease":      {all(booting, newBoot), ""},
+		"a Lease, and the old bootID":     {all(booting, leaseMoves), ""},
+		"both":                            {all(booting, leaseMoves, newBoot), "untaint, Back"},
+		"both, under every stop":          {all(booting, leaseMoves, newBoot, observing, handsOff, stalled, cloudFails), "untaint, Back"},
+		"both, under a person's taint":    {all(booting, leaseMoves, newBoot, func(s *scene) { s.node.Released = false }), "Back"},
+		"back unseen, and silent again":   {all(booting, newBoot, leases("2", "2", "2")), "untaint, Back"},
+		"the same, found off":             {all(hung, newBoot, leases("2", "2", "2"), fenceAt(v1alpha1.FenceBooting, minute, foundOff)), "Back"},
+		"it had rebooted before the stop": {all(hung, leaseMoves, newBoot, fenceAt(v1alpha1.FenceBooting, sec, rebootedFirst)), ""},
+		"the old bootID for 10m":          {all(hung, wasReleased, leaseMoves, fenceAt(v1alpha1.FenceBooting, 10*minute)), "untaint, Back"},
 	} {
 		s := newScene(c.change)
 		if v := s.machineVerdict(); writesOf(v) != c.want {
@@ -134,6 +141,13 @@ func TestTheStepsOfAFence(t *testing.T) {
 		if v := s.orphanVerdict(); v.Withdraw != "" || v.State == Due {
 			t.Errorf("%s: the Node's own verdict is %+v", name, v)
 		}
+	}
+}
+
+func TestAFenceNotesTheGuestThatWasReallyStopped(t *testing.T) {
+	v := newScene(hung, leaseMoves, newBoot, power(cloud.PowerOff), fenceAt(v1alpha1.FenceSwitchingOff, minute)).machineVerdict()
+	if got := v.Step.Status.Fence.Stopped; got != (v1alpha1.Silence{LastRenewal: "2", BootID: "new"}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -63,11 +63,20 @@ func (c *machineDecision) stakeUnread() Verdict {
 	return hold(ReadFailed, "machineguard cannot tell what would be lost with it: %s", c.StakeError)
 }
 
-func (c *machineDecision) hasLocalData() Verdict {
-	data := c.Stake.LocalData
-	if len(data) == 0 && c.Fence != nil {
-		data = c.Fence.Spec.LocalData // A hostPath no longer shows once its pod is released.
+// localData includes what a recent fence found, since a hostPath no longer shows once its pod is released.
+func (c *machineDecision) localData() []string {
+	data := slices.Clone(c.Stake.LocalData)
+	for _, r := range c.Records {
+		if r == c.Fence || r.ConfirmedFence() && c.now.Sub(r.At()) < fencedOncePer {
+			data = append(data, r.Spec.LocalData...)
+		}
 	}
+	slices.Sort(data)
+	return slices.Compact(data)
+}
+
+func (c *machineDecision) hasLocalData() Verdict {
+	data := c.localData()
 	if len(data) == 0 || c.approved {
 		return Verdict{}
 	}

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -29,12 +30,20 @@ func otherLeases(f *fleet.Fleet, node, zone string) (o OtherLeases) {
 			continue
 		}
 		o.LastLate = when.Latest(o.LastLate, other.Since)
-		if other.Since.Sub(own.Since).Abs() < fleet.LatenessLasts {
-			o.LastBack = when.Latest(o.LastBack, other.Until)
+		if other.Until.After(o.LastBack) && other.Since.Sub(own.Since).Abs() < fleet.LatenessLasts && !fencedSince(f, name, other.Since) {
+			o.LastBack = other.Until
 		}
 	}
 	o.Storm = stormOfLeases(f, zone)
 	return o
+}
+
+// fencedSince reports whether a Node came back through a power cycle, which says nothing of the network.
+func fencedSince(f *fleet.Fleet, node string, since time.Time) bool {
+	n := f.Nodes.Get(node)
+	return n != nil && slices.ContainsFunc(f.RepairsOf(fleet.InstanceID(n.ProviderID)), func(r *fleet.Repair) bool {
+		return r.ConfirmedFence() && r.At().After(since)
+	})
 }
 
 // stormOfLeases also counts the control plane's, or a cluster with two workers could never be in one.
@@ -107,6 +116,12 @@ func (c *Case) SaidShuttingDown() bool {
 // Silence identifies that of a Node that is down.
 func (c *Case) Silence() v1alpha1.Silence {
 	return v1alpha1.Silence{LastRenewal: c.lease.version, BootID: c.node.BootID}
+}
+
+// RenewedSince reports whether a live read has shown the Node's Lease at another version than a silence had.
+func (c *Case) RenewedSince(s v1alpha1.Silence) bool {
+	version := c.liveRead().Version
+	return version != "" && version != s.LastRenewal
 }
 
 // SilentSince is since when, by our own clock, a Node that is down could have renewed its Lease and has not. The time

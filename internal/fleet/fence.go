@@ -14,6 +14,11 @@ func (r *Repair) OpenFence() bool {
 		step != v1alpha1.FenceBack && step != v1alpha1.FenceEnded
 }
 
+// ConfirmedFence reports whether it is a Fence whose instance was off. It may be over.
+func (r *Repair) ConfirmedFence() bool {
+	return r.Spec.Action == v1alpha1.ActionFence && r.Status.Outcome == v1alpha1.OutcomeExecuted
+}
+
 // StepSince is when a Fence reached its step.
 func (r *Repair) StepSince() time.Time {
 	if since := r.Status.Fence.Since; since != nil {

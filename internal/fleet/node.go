@@ -35,6 +35,8 @@ type Node struct {
 	ControlPlane, Cordoned, Deleting bool
 	// OutOfService is true while it has the taint of that name, and Released if we set it.
 	OutOfService, Released bool
+	// OnlyEvicting is true if that taint is there only with the effect NoExecute, which this version never sets.
+	OnlyEvicting bool
 	// ShutDown is true once the cloud node controller has seen its instance stopped, and until it is Ready again.
 	ShutDown bool
 	// ShuttingDown is true while its kubelet says so. Ready=Unknown erases that.
@@ -76,6 +78,8 @@ func NewNode(in *corev1.Node) *Node {
 		Updating:     updating(in.Annotations),
 		HasVolumes:   len(in.Status.VolumesAttached) > 0,
 	}
+	ours := corev1.Taint{Key: corev1.TaintNodeOutOfService, Effect: corev1.TaintEffectNoSchedule}
+	n.OnlyEvicting = n.OutOfService && !slices.ContainsFunc(in.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&ours) })
 	for i, c := range in.Status.Conditions {
 		n.Conditions[i] = Condition{intern(c.Type), intern(c.Status), c.LastTransitionTime.Time}
 		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse {

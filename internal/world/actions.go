@@ -12,6 +12,9 @@ import (
 // DeleteMachine deletes a Machine.
 func (w *World) DeleteMachine(s *Server) {
 	w.checkMayTouch(s, "deleted the Machine")
+	if s.released && s.HasLocalData() && s.destroyed == 0 && s.Machine.Approved == 0 && s.failed == 0 {
+		w.broke(s, "deleted a fenced Machine that has local data")
+	}
 	excuse, standsIn := w.excuseForLoss(s), w.mayStandIn(s)
 	if !standsIn || s.serves() {
 		w.checkSilent(s, "deleted the Machine")
@@ -19,9 +22,7 @@ func (w *World) DeleteMachine(s *Server) {
 	if standsIn && excuse == NoExcuse && w.shouldRefuse(s) == "" {
 		excuse = w.excuseForCheck(s)
 	}
-	if w.fenceApproved(s) && s.switchedOff {
-		excuse, s.approved = Approved, true
-	} else if s.Machine.Approved == 0 {
+	if s.Machine.Approved == 0 {
 		w.checkLimits(s)
 	}
 	s.blameUs(s.unlessApproved(excuse), "its Machine was deleted")

@@ -15,6 +15,8 @@ const (
 	approvalCovers = 3 * time.Minute
 )
 
+func (e Excuse) isFence() bool { return e == FencedInVain || e == FencedInDeletion }
+
 // fenceHolds reports whether the guest cannot be using its volume, in a pool that has opted for that to count.
 func (s *Server) fenceHolds() bool { return s.Pool.Fenced && s.cold }
 
@@ -106,7 +108,7 @@ func (w *World) beingBroughtBack(s *Server) bool {
 // fencedInVain reports whether it has stayed away for the reboot grace after its fence, or has been switched off again
 // within the hour.
 func (w *World) fencedInVain(s *Server) bool {
-	if s.fenced == 0 || s.stormy && !w.fenceApproved(s) || !w.waited(FenceAfter, w.LeaseRenewed(s)) {
+	if s.fenced == 0 || s.stormy || !w.waited(FenceAfter, w.LeaseRenewed(s)) {
 		return false
 	}
 	// The hour counts from when machineguard could confirm the stop.

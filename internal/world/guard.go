@@ -34,6 +34,8 @@ func (w *World) shouldRefuse(s *Server) string {
 		return "in maintenance"
 	case s.Pool.Entry == Refuses && !approved:
 		return "of a pool that refuses"
+	case s.released && s.HasLocalData() && s.destroyed == 0 && !approved:
+		return "that was fenced and has local data"
 	case w.beingBroughtBack(s) && !approved:
 		return "that a fence was bringing back"
 	case s.Node == nil && s.contactChanged < w.sightSince():
@@ -79,7 +81,7 @@ func (w *World) judgeHealthCheck(s *Server) {
 	if why := w.shouldRefuse(s); why != "" && !w.guardIsOff(p) {
 		w.broke(s, "let the health check delete a Machine "+why)
 	}
-	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied && s.everAsked == 0
+	timedOut := m.Failed == 0 && m.Linked && s.Node != nil && !s.cloudDenied && s.everAsked == 0 && !s.released
 	mayWakeAt := max(s.checkDeadline(), p.asleepSince, w.sightSince(), w.until[StockStalls], w.manySilent+stormAftermath, m.HandsOffUntil)
 	if timedOut && !s.refused && p.refusals > 0 && !w.guardIsOff(p) && w.Now > mayWakeAt+30*time.Second {
 		w.broke(s, "left the health check asleep after a refusal")

@@ -105,6 +105,10 @@ func Compare(stock, guarded *World) (found []Harm) {
 		}
 		for _, h := range harms {
 			h.Excuse, h.Story = s.excuse(deletedInBothArms), fmt.Sprintf("%s (%s): %q", h.Kind, s.Name, s.causes)
+			if h.Kind == RanTwice && h.Excuse.isFence() {
+				// The fence came afterwards, or startElsewhere has failed the history.
+				h.Excuse = s.causes[0].excuse
+			}
 			found = append(found, h)
 		}
 	}

@@ -135,7 +135,7 @@ func (w *World) startElsewhere(s *Server) {
 		return
 	}
 	s.ranTwice = true
-	if slices.ContainsFunc(s.causes, func(c cause) bool { return c.excuse == FencedInVain || c.excuse == FencedInDeletion }) {
+	if slices.ContainsFunc(s.causes, func(c cause) bool { return c.excuse.isFence() }) {
 		w.broke(s, "ran a workload twice through a fence")
 	}
 }

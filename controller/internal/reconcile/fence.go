@@ -9,6 +9,7 @@ import (
 	"github.com/machineguard/machineguard/internal/cloud"
 	"github.com/machineguard/machineguard/internal/decide"
 	"github.com/machineguard/machineguard/internal/evidence"
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 // takeStep moves a fence on. The record's version is the precondition of the request, so a former leader makes none.
@@ -16,7 +17,7 @@ func (p Parts) takeStep(ctx context.Context, facts decide.Facts, v decide.Verdic
 	step := v.Step
 	machine, node := facts.Objects()
 	if step.Untaint {
-		if err := p.API.SetOutOfService(ctx, node.Meta, false); err != nil {
+		if err := p.untaint(ctx, node); err != nil {
 			return err
 		}
 	}
@@ -45,4 +46,12 @@ func (p Parts) takeStep(ctx context.Context, facts decide.Facts, v decide.Verdic
 		return err
 	}
 	return nil
+}
+
+// untaint leaves a taint that a person has put in the place of ours.
+func (p Parts) untaint(ctx context.Context, n *fleet.Node) error {
+	if n.OnlyEvicting {
+		return p.API.RemoveAnnotation(ctx, fleet.Ref{Kind: fleet.KindNode, Meta: n.Meta}, v1alpha1.AnnotationReleased)
+	}
+	return p.API.SetOutOfService(ctx, n.Meta, false)
 }

@@ -231,12 +231,20 @@ func (t *tally) add(test *testing.T, r result) {
 		seen[f.What] = true
 		t.failures[f.What]++
 		if t.failures[f.What] <= failuresShown {
-			test.Errorf("%s: %s\nin %+v\nreplay: make simulate ARGS='-seed %d -histories 1'", f.What, f.Story, *r.guarded.History, r.seed)
+			test.Errorf("%s: %s\nin %+v\nreplay: make %s ARGS='-seed %d -histories 1'", f.What, f.Story, *r.guarded.History, target(test), r.seed)
 		}
 	}
 	if *histories == 1 {
 		logRepairs(test, r.guarded)
 	}
+}
+
+// target is the Makefile's for a test.
+func target(t *testing.T) string {
+	if strings.Contains(t.Name(), "Fenced") {
+		return "simulate-fenced"
+	}
+	return "simulate-unfenced"
 }
 
 func logRepairs(t *testing.T, a *arm) {
