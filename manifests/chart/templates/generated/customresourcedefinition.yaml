@@ -1203,6 +1203,18 @@ spec:
                     - Back
                     - Ended
                     type: string
+                  stopped:
+                    description: Stopped has the last signs of the guest when it was
+                      confirmed off. It may have returned or rebooted since the record.
+                    properties:
+                      bootID:
+                        description: BootID is that of the guest that fell silent.
+                        type: string
+                      lastRenewal:
+                        description: LastRenewal is the renewTime at which the Node's
+                          Lease stood still.
+                        type: string
+                    type: object
                 type: object
               message:
                 description: Message explains an outcome that is not plain.
