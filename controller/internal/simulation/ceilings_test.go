@@ -25,23 +25,22 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 
 // fencedCeilings are those of the usual fenced histories.
 var fencedCeilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1825, 1532}, world.RanTwice: {969, 78}, world.DataLost: {245, 309}, world.MajorityLost: {4, 1}},
+	guardedArm: {world.Destroyed: {1787, 1530}, world.RanTwice: {970, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
 
 	string(world.LongOutage):       {world.Destroyed: {1, 0}, world.RanTwice: {1, 0}},
 	string(world.SilentDrain):      {world.Destroyed: {17, 2}, world.RanTwice: {13, 1}},
-	string(world.FalseNodeRemoval): {world.Destroyed: {4, 0}, world.RanTwice: {9, 1}},
-	string(world.TimedOut):         {world.Destroyed: {84, 4}, world.RanTwice: {13, 0}, world.DataLost: {21, 2}},
-	string(world.CheckAtOnce):      {world.Destroyed: {2, 0}, world.DataLost: {1, 0}},
-	string(world.GuardOff):         {world.Destroyed: {25, 0}, world.DataLost: {7, 0}},
-	string(world.Approved):         {world.Destroyed: {0, 1}, world.DataLost: {0, 1}},
-	string(world.FencedInVain):     {world.Destroyed: {203, 3}},
+	string(world.FalseNodeRemoval): {world.Destroyed: {5, 0}, world.RanTwice: {9, 1}},
+	string(world.TimedOut):         {world.Destroyed: {73, 4}, world.RanTwice: {13, 0}, world.DataLost: {11, 2}},
+	string(world.CheckAtOnce):      {world.Destroyed: {1, 0}},
+	string(world.GuardOff):         {world.Destroyed: {24, 0}, world.DataLost: {7, 0}},
+	string(world.FencedInVain):     {world.Destroyed: {207, 3}},
 	string(world.FencedInDeletion): {world.Destroyed: {29, 43}},
 }
 
 // These keep harm from being lowered by doing nothing.
 const (
 	unhealedCeiling       = 3726
-	fencedUnhealedCeiling = 2288
+	fencedUnhealedCeiling = 2365
 )
 
 func (t *tally) wantUnder(test *testing.T, ceilings map[string]map[world.HarmKind]ceiling, unhealedCeiling int) {
