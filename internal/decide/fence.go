@@ -65,7 +65,7 @@ func (c *machineDecision) wantsFence() bool {
 
 // beginFence decides about a silent Node that has no fence yet.
 func (c *machineDecision) beginFence() Verdict {
-	if v, objected := first(c.readFailed, c.nodeNotDown, c.silentTooShort, c.stopRefused); objected {
+	if v, objected := first(c.readFailed, c.nodeNotDown, c.stopRefused, c.silentTooShort); objected {
 		return v
 	}
 	reason, earlier := NodeSilent, c.fencedLately()

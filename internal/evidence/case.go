@@ -253,8 +253,10 @@ func (c *Case) RecheckMayHarm() (why string, until time.Time) {
 	switch {
 	case c.node != nil && !c.node.Unreachable():
 		return "while its Node is not Ready=Unknown", time.Time{}
-	case c.mayBeOff(), c.known.Fence != nil:
+	case c.mayBeOff():
 		return "at an instance that is stopped", time.Time{}
+	case c.known.Fence != nil:
+		return "during a fence", time.Time{}
 	case claim{missingFrom: c.now, missingTo: c.now}.near(misreports):
 		return "so soon after it was wrong about another", misreports[len(misreports)-1].Add(discreditSpan + time.Second)
 	case c.cloud.seesInstance() && c.now.Before(cloudUntil):

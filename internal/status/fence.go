@@ -62,6 +62,8 @@ func (b *builder) sayStep(fence *fleet.Repair) remark {
 	switch {
 	case step == v1alpha1.FenceOff && fence.Spec.Reason == string(decide.InstanceOff):
 		said = "machineguard found its instance off at " + text.Time(since)
+	case step == v1alpha1.FenceBooting && fence.Spec.Reason == string(decide.InstanceOff):
+		said = "machineguard found its instance off, and someone had switched it on at " + text.Time(since)
 	case step == v1alpha1.FenceOff:
 		said = "machineguard fenced it, and the cloud confirmed at " + text.Time(since) + " that its instance was off"
 	case step == v1alpha1.FenceSwitchingOn:

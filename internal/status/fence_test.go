@@ -94,6 +94,9 @@ func TestWhatIsSaidOfFences(t *testing.T) {
 		"found off": {func(s *scene) {
 			s.fenced(v1alpha1.FenceOff).Spec.Reason = string(decide.InstanceOff)
 		}, []string{"found its instance off", "stays off until someone starts it", "!switched on again"}},
+		"found off, and started by a person": {func(s *scene) {
+			s.fenced(v1alpha1.FenceBooting).Spec.Reason = string(decide.InstanceOff)
+		}, []string{"someone had switched it on", "!machineguard fenced it"}},
 		"silent again": {func(s *scene) {
 			s.fenced(v1alpha1.FenceSwitchingOff).Spec.Reason = string(decide.SilentAgain)
 		}, []string{"the Machine is then replaced", "!is kept", "!oc adm taint"}},
