@@ -111,7 +111,7 @@ func TestNodesAreLeftAloneInAPartitionUnlessTheirPoolIsFenced(t *testing.T) {
 	must(t, s.Partition(node.Name, true))
 	must(t, s.WaitForNode(ctx, node.Name, corev1.ConditionUnknown))
 	sandbox.Consistently(t, 40*time.Second, "nothing to be taken from the Node", untouched)
-	keepsWriting(t, s.Cluster, name)
+	keepsWriting(t, s.Cluster)
 	if cloud.Lookups(node.Spec.ProviderID) == 0 {
 		t.Error("machineguard never noticed")
 	}
@@ -124,7 +124,7 @@ func TestNodesAreLeftAloneInAPartitionUnlessTheirPoolIsFenced(t *testing.T) {
 		return err
 	})
 	sandbox.Consistently(t, 10*time.Second, "it to stay so", untouched)
-	keepsWriting(t, s.Cluster, name)
+	keepsWriting(t, s.Cluster)
 	waitForWriters(t, s.Cluster, name, node.Name)
 
 	must(t, s.ApplyFastFailover(ctx, name))

@@ -34,7 +34,7 @@ func testAPartitionedHostIsFenced(t *testing.T, c *sandbox.Cluster, cloud *cloud
 	before, err := c.Node(t.Context(), pod.Spec.NodeName)
 	must(t, err)
 	must(t, c.Partition(before.Name, true))
-	keepsWriting(t, c, name)
+	keepsWriting(t, c)
 	moved := movesAway(t, c, before.Name)
 	eventually(t, "the new guest's kubelet to run", func() error {
 		if switches := cloud.Switches(before.Spec.ProviderID); switches.Starts == 0 {

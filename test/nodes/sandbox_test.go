@@ -64,11 +64,12 @@ func logSize(t *testing.T, c *sandbox.Cluster, volume string) int64 {
 	return log.Size()
 }
 
-func keepsWriting(t *testing.T, c *sandbox.Cluster, volume string) {
+// keepsWriting waits for the database's next write.
+func keepsWriting(t *testing.T, c *sandbox.Cluster) {
 	t.Helper()
-	before := logSize(t, c, volume)
+	before := logSize(t, c, name)
 	eventually(t, "another write", func() error {
-		if logSize(t, c, volume) == before {
+		if logSize(t, c, name) == before {
 			return errors.New("there is none")
 		}
 		return nil
@@ -101,7 +102,7 @@ func TestNodesHangSwitchOffAndBoot(t *testing.T) {
 	staysSilent(t, c, node, name)
 	must(t, c.Hang(node, false))
 	must(t, c.WaitForNode(ctx, node, corev1.ConditionTrue))
-	keepsWriting(t, c, name)
+	keepsWriting(t, c)
 	waitForWriters(t, c, name, node)
 
 	must(t, c.Hang(node, true))

@@ -35,7 +35,8 @@ func commonFaults(incidents []incident.Incident) []fault {
 		{"switch-off", "MACHINE", "stop its instance at the cloud's console", onMachineWithContext((*sandbox.Cluster).SwitchOff)},
 		{"switch-on", "MACHINE", "start it there", onMachineWithContext((*sandbox.Cluster).Boot)},
 		{"misreport", "MACHINE", `the provider says "not found" about its live instance`, misreport},
-		{"no-capacity", "POOL", "its new instances find no host", onPool(func(s *sandbox.SimCloud, pool string) { s.SetCapacity(pool, false) })},
+		{"no-capacity", "POOL", "its new instances find no host",
+			onPool(func(s *sandbox.SimCloud, pool string) { s.SetCapacity(pool, false) })},
 		{"bad-image", "POOL", "its new Machines fail as misconfigured",
 			onPool(func(s *sandbox.SimCloud, pool string) { s.SetInvalidConfiguration(pool, true) })},
 		{"fix-pool", "POOL", "end both", onPool(func(s *sandbox.SimCloud, pool string) {

@@ -32,7 +32,8 @@ func TestTheRealClientsUnderstandTheSwitch(t *testing.T) {
 			t.Run(string(platform), func(t *testing.T) {
 				api, err := Serve(c, platform, 1)
 				sandbox.Must(t, err)
-				m, err := c.AddMachine(t.Context(), sandbox.Pool{Name: strings.ToLower(string(platform)), Zone: "us-east-1a", Platform: platform})
+				pool := sandbox.Pool{Name: strings.ToLower(string(platform)), Zone: "us-east-1a", Platform: platform}
+				m, err := c.AddMachine(t.Context(), pool)
 				sandbox.Must(t, err)
 				r := switchRig{t, c.Sim, api, newClient(api.Credentials), cloud.Ref{ProviderID: *m.Spec.ProviderID}}
 				r.testSwitching()

@@ -29,13 +29,15 @@ func (a *API) openStack(url string) string {
 	a.mux.HandleFunc("POST /identity/v3/auth/tokens", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Subject-Token", "simulated")
 		endpoint := object{"interface": "public", "region_id": sandbox.OpenStackRegion, "url": url + "/v2.1"}
-		replyJSON(w, http.StatusCreated, object{"token": object{"catalog": []object{{"type": "compute", "endpoints": []object{endpoint}}}}})
+		compute := object{"type": "compute", "endpoints": []object{endpoint}}
+		replyJSON(w, http.StatusCreated, object{"token": object{"catalog": []object{compute}}})
 	})
 	a.mux.HandleFunc("GET /v2.1/servers/{id}", a.showServer)
 	a.mux.HandleFunc("POST /v2.1/servers/{id}/action", a.actOnServer)
 	a.mux.HandleFunc("GET /v2.1/servers/{id}/os-instance-actions", a.listActions)
 	a.mux.HandleFunc("GET /v2.1/servers/{id}/os-instance-actions/{request}", a.showAction)
-	return fmt.Sprintf("clouds:\n  openstack:\n    region_name: %s\n    auth: {auth_url: %q, user_id: u, password: simulated, project_id: p}\n",
+	return fmt.Sprintf("clouds:\n  openstack:\n    region_name: %s\n"+
+		"    auth: {auth_url: %q, user_id: u, password: simulated, project_id: p}\n",
 		sandbox.OpenStackRegion, url+"/identity")
 }
 
