@@ -30,7 +30,7 @@ func otherLeases(f *fleet.Fleet, node, zone string) (o OtherLeases) {
 			continue
 		}
 		o.LastLate = when.Latest(o.LastLate, other.Since)
-		if other.Until.After(o.LastBack) && other.Since.Sub(own.Since).Abs() < fleet.LatenessLasts && !fencedSince(f, name, other.Since) {
+		if other.Until.After(o.LastBack) && other.Since.Sub(own.Since).Abs() < fleet.LatenessLasts && returnedUnaided(f, name, other.Since) {
 			o.LastBack = other.Until
 		}
 	}
@@ -38,10 +38,10 @@ func otherLeases(f *fleet.Fleet, node, zone string) (o OtherLeases) {
 	return o
 }
 
-// fencedSince reports whether a Node came back through a power cycle, which says nothing of the network.
-func fencedSince(f *fleet.Fleet, node string, since time.Time) bool {
+// returnedUnaided is false for a Node that was deleted, or came back through a power cycle: neither tells of the network.
+func returnedUnaided(f *fleet.Fleet, node string, since time.Time) bool {
 	n := f.Nodes.Get(node)
-	return n != nil && slices.ContainsFunc(f.RepairsOf(fleet.InstanceID(n.ProviderID)), func(r *fleet.Repair) bool {
+	return n != nil && !slices.ContainsFunc(f.RepairsOf(fleet.InstanceID(n.ProviderID)), func(r *fleet.Repair) bool {
 		return r.ConfirmedFence() && r.At().After(since)
 	})
 }
