@@ -40,6 +40,7 @@ type FenceProgress struct {
 	// +optional
 	Stopped Silence `json:"stopped,omitzero"`
 	// Requests counts the requests to the cloud at this step, and Requested is when the last was made.
+	// At Booting it counts the starts before it, if the cloud took the last.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Requests  int32        `json:"requests,omitempty"`

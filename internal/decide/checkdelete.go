@@ -185,9 +185,9 @@ func (c *machineDecision) refuseIfFenced() Refusal {
 		return Refusal{}
 	}
 	r := Refusal{Rule: RuleWhileFenced, Approve: c.facts.approval().command()}
-	if fence.ConfirmedFence() && len(fence.Spec.LocalData) > 0 {
+	if data := c.dataAt(fence); fence.ConfirmedFence() && len(data) > 0 {
 		// The release has taken the pods that would have held its drain.
-		r.Why = "it is fenced (Repair " + fence.Name + "), and its instance holds the only copy of " + text.List(fence.Spec.LocalData, 3)
+		r.Why = "it is fenced (Repair " + fence.Name + "), and its instance holds the only copy of " + text.List(data, 3)
 		return r
 	}
 	if !switchesOff(fence) {

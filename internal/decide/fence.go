@@ -124,7 +124,7 @@ func (c *machineDecision) fence(reason Reason, what string) Verdict {
 	v.Repair.Silence, v.restsOnPower = new(c.evidence.Silence()), true
 	v.Repair.LocalData = firstNames(c.localData())
 	if c.StakeError != "" {
-		v.Repair.LocalData = []string{"any local volumes, which could not be listed before its fence"}
+		v.Repair.LocalData = []string{unlistedData}
 	}
 	if c.machine.Deleting() {
 		v.Repair.Overrides = c.overrides()

@@ -67,12 +67,12 @@ func requests(n int32) func(*fleet.Repair) {
 
 func approvedOnce(r *fleet.Repair) { r.Spec.Approval = "go" }
 func hadLocalData(r *fleet.Repair) { r.Spec.LocalData = []string{"hostPath data"} }
+func couldNotList(r *fleet.Repair) { r.Spec.LocalData = []string{unlistedData} }
 func foundOff(r *fleet.Repair)     { r.Spec.Reason = string(InstanceOff) }
 func silentAgain(r *fleet.Repair)  { r.Spec.Reason = string(SilentAgain) }
 func ofAnother(r *fleet.Repair)    { r.Spec.ProviderID = "openstack:///" + r.Name }
 
 func TestWhenAFenceBegins(t *testing.T) {
-	oneInFlight := func(s *scene) { s.config.Repair.MaxInFlight = 1 }
 	again := all(hung, fenceAt(v1alpha1.FenceBack, 59*minute))
 	refused := func(r *fleet.Repair) { r.Status.Outcome, r.Status.Message = v1alpha1.OutcomeAbandoned, "403" }
 	runRows(t, v1alpha1.ActionFence, (*scene).machineVerdict, []row{
@@ -168,6 +168,10 @@ func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 		{"not back yet", all(hung, downFor(11*minute), fenceAt(v1alpha1.FenceBooting, 9*minute)), Waiting, Fencing, minute, ""},
 		{"not back, with local data", all(notBack, localData), Held, LocalData, 0, ""},
 		{"whose pod was released", all(hung, downFor(time.Hour), fenceAt(v1alpha1.FenceBooting, time.Hour, hadLocalData)), Held, LocalData, 0, "hostPath"},
+		{"not back, and released unseen", all(hung, downFor(11*minute), wasReleased, fenceAt(v1alpha1.FenceBooting, 10*minute, couldNotList)),
+			Held, LocalData, 0, "could not be listed"},
+		{"not back, and its pods show now", all(hung, downFor(11*minute), fenceAt(v1alpha1.FenceBooting, 10*minute, couldNotList)),
+			Due, NotBack, 0, ""},
 		{"not back in a storm", all(notBack, storm), Held, Storm, 0, ""},
 		{"not back, cordoned, and with local data", all(notBack, cordoned, localData), Held, LocalData, 0, ""},
 		{"not back, and cordoned", all(notBack, cordoned), Held, Maintenance, 0, ""},
@@ -193,6 +197,8 @@ func TestTheDrainOfAFencedMachine(t *testing.T) {
 		{"unconfirmed", unconfirmed, Held, FenceUnconfirmed, 0, "no drain is skipped"},
 		{"unconfirmed, and approved", all(unconfirmed, approving), Due, NodeDown, 0, ""},
 		{"unconfirmed, and proved gone", all(unconfirmed, cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
+		{"that the cloud neither starts nor finds", all(hung, drainIsDue, power(""), fenceAt(v1alpha1.FenceSwitchingOn, sec, requests(5))),
+			Due, NodeDown, 0, ""},
 		{"whose fence is held, while still Ready", all(hung, lateFor(time.Hour), deletingFor(time.Hour), power("")), Held, NotKnownLost, 0, ""},
 		{"whose fence is held", all(hung, drainIsDue, func(s *scene) { s.answer.Unstoppable = "spot" }), Due, NodeDown, 0, ""},
 	})
@@ -210,6 +216,8 @@ func TestAHealthCheckWaitsForAFence(t *testing.T) {
 		"found off":                  {fenceAt(v1alpha1.FenceOff, minute, foundOff), false},
 		"with local data":            {fenceAt(v1alpha1.FenceBooting, time.Hour, hadLocalData), true},
 		"found off, with local data": {fenceAt(v1alpha1.FenceOff, time.Hour, foundOff, hadLocalData), true},
+		"released unseen":            {all(wasReleased, fenceAt(v1alpha1.FenceBooting, time.Hour, couldNotList)), true},
+		"unseen, and not released":   {fenceAt(v1alpha1.FenceBooting, time.Hour, couldNotList), false},
 		"ended":                      {fenceAt(v1alpha1.FenceEnded, minute), false},
 		"approved":                   {all(approving, fenceAt(v1alpha1.FenceBooting, minute)), false},
 		"another one's":              {fenceAt(v1alpha1.FenceBooting, minute, ofAnother), false},

@@ -87,6 +87,8 @@ func (c *machineDecision) continueFence(unfenced func() Verdict) Verdict {
 		return c.whileOff(unfenced).revisit(back.Revisit)
 	case step == v1alpha1.FenceSwitchingOn:
 		return c.whileSwitchingOn(unfenced).revisit(back.Revisit)
+	case c.neverCameOn():
+		return c.request(c.moveTo(v1alpha1.FenceSwitchingOn, "its instance is still off, and is being switched on"), cloud.PowerOn)
 	}
 	return c.whileBooting(unfenced).revisit(back.Revisit)
 }
@@ -154,7 +156,7 @@ func (c *machineDecision) whileSwitchingOff(unfenced func() Verdict) Verdict {
 		v := c.abandon("the cloud shows no trace of the stop after " + text.Duration(watched))
 		v.restsOnPower = true
 		return v
-	case power == cloud.PowerOn && progress.Step == "" && c.asApproved().stopHeld().State == "":
+	case power == cloud.PowerOn && progress.Step == "" && c.asApproved().mayRepeatStop():
 		// Only a request that may have been lost is repeated.
 		if again = c.nextRequest(); !c.now.Before(again) {
 			return c.stop()
@@ -203,6 +205,12 @@ func (c *machineDecision) stopHeld() Verdict {
 		return Verdict{}
 	}
 	return c.stopWouldHarm()
+}
+
+// mayRepeatStop minds the limits too: while the requests failed, other fences may have begun, or an approval lapsed.
+func (c *machineDecision) mayRepeatStop() bool {
+	_, objected := first(c.stopHeld, c.fencedInALoop, c.fencesInFlight)
+	return !objected
 }
 
 func (c *machineDecision) stop() Verdict {
@@ -331,9 +339,9 @@ func (c *machineDecision) leftOff(release Verdict, unfenced func() Verdict) Verd
 	return v
 }
 
-func (c *machineDecision) releaseRecord() *fleet.Repair {
+func (c *machineDecision) releaseOf(fence *fleet.Repair) *fleet.Repair {
 	for _, r := range c.Records {
-		if r.Spec.Action == v1alpha1.ActionReleaseWorkload && sameSilence(r, *c.Fence.Spec.Silence) {
+		if r.Spec.Action == v1alpha1.ActionReleaseWorkload && sameSilence(r, *fence.Spec.Silence) {
 			return r
 		}
 	}
@@ -341,7 +349,7 @@ func (c *machineDecision) releaseRecord() *fleet.Repair {
 }
 
 func (c *machineDecision) released() bool {
-	r := c.releaseRecord()
+	r := c.releaseOf(c.Fence)
 	return r != nil && r.Status.Outcome == v1alpha1.OutcomeExecuted
 }
 
@@ -350,7 +358,7 @@ func (c *machineDecision) releaseFenced() Verdict {
 	if c.node == nil || c.Config.Repair.Release != v1alpha1.ReleaseProved || c.released() {
 		return Verdict{}
 	}
-	r := c.releaseRecord()
+	r := c.releaseOf(c.Fence)
 	begun := r != nil && r.UnderWay()
 	if c.ReadError == "" && len(c.Workload.Pods) == 0 && !wantsTaint(c.node) && !begun {
 		return Verdict{}
@@ -399,11 +407,20 @@ func (c *machineDecision) whileSwitchingOn(unfenced func() Verdict) Verdict {
 	failing := r.Status.Fence.Requests >= startsAtLeast
 	switch {
 	case power == cloud.PowerOn:
-		return c.moveTo(v1alpha1.FenceBooting, "its instance is on again")
+		v = c.moveTo(v1alpha1.FenceBooting, "its instance is on again")
+		if r.Status.Message == "" {
+			v.Step.Status.Fence.Requests = r.Status.Fence.Requests
+		}
+		return v
 	case c.NoCloud && !failing:
 		return c.cannotSwitchOn()
 	case power == cloud.PowerGoingOn, failing && (c.evidence.Off() || c.evidence.InError()):
 		if v = c.whileBooting(unfenced); v.State == Due || power == cloud.PowerGoingOn {
+			return v
+		}
+	case failing:
+		// The cloud may have lost the instance, and what would be done without a fence must not wait for it.
+		if v = unfenced(); v.State == Due {
 			return v
 		}
 	}
@@ -418,6 +435,12 @@ func (c *machineDecision) whileSwitchingOn(unfenced func() Verdict) Verdict {
 		return v.revisit(c.ifAhead(next))
 	}
 	return c.request(v, cloud.PowerOn)
+}
+
+// neverCameOn is for an instance that the cloud has called running, though it took no start of ours, and now calls off.
+// The first may have been a stale read.
+func (c *machineDecision) neverCameOn() bool {
+	return switchesOff(c.Fence) && c.Fence.Status.Fence.Requests == 0 && !c.machine.Deleting() && c.evidence.Power() == cloud.PowerOff
 }
 
 // whileBooting gives the host its time, and then has it replaced.

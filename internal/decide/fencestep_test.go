@@ -14,6 +14,7 @@ func hasPod(s *scene)        { s.observed.Workload.Pods = []fleet.Pod{{Meta: fle
 func taintedByUs(s *scene)   { s.node.OutOfService, s.node.Released = true, true }
 func olderAnswer(s *scene)   { s.answerIsOlder = true }
 func newBoot(s *scene)       { s.node.BootID = "new" }
+func oneInFlight(s *scene)   { s.config.Repair.MaxInFlight = 1 }
 func neverReleases(s *scene) { s.config.Repair.Release = v1alpha1.ReleaseNever }
 
 var (
@@ -75,6 +76,8 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"perhaps sent a moment ago":            {all(hung, fenceAt("", 4*sec)), ""},
 		"perhaps sent, and going off":          {all(maybeSent, power(cloud.PowerGoingOff)), "SwitchingOff"},
 		"perhaps sent, then Observe":           {all(maybeSent, observing), ""},
+		"perhaps sent, and others have begun":  {all(maybeSent, oneInFlight, fenceAt(v1alpha1.FenceOff, sec, ofAnother)), ""},
+		"perhaps sent on a lapsed approval":    {all(hung, localData, fenceAt(v1alpha1.FenceBack, 9*minute), fenceAt("", 3*minute, approvedOnce)), ""},
 		"perhaps sent, and it returned":        {all(maybeSent, leaseMoves), ""},
 		"perhaps sent 2m ago, and it returned": {all(hung, leaseMoves, fenceAt("", 2*minute)), "Ended"},
 		"taken, and it returned":               {all(taken, leaseMoves), ""},
@@ -123,16 +126,19 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"on":                          {all(starting, power(cloud.PowerOn)), "Booting"},
 		"a last renewal is no return": {all(starting, leaseMoves), "switch on"},
 
-		"booting":                         {booting, ""},
-		"a new bootID, and no Lease":      {all(booting, newBoot), ""},
-		"a Lease, and the old bootID":     {all(booting, leaseMoves), ""},
-		"both":                            {all(booting, leaseMoves, newBoot), "untaint, Back"},
-		"both, under every stop":          {all(booting, leaseMoves, newBoot, observing, handsOff, stalled, cloudFails), "untaint, Back"},
-		"both, under a person's taint":    {all(booting, leaseMoves, newBoot, func(s *scene) { s.node.Released = false }), "Back"},
-		"back unseen, and silent again":   {all(booting, newBoot, leases("2", "2", "2")), "untaint, Back"},
-		"the same, found off":             {all(hung, newBoot, leases("2", "2", "2"), fenceAt(v1alpha1.FenceBooting, minute, foundOff)), "Back"},
-		"it had rebooted before the stop": {all(hung, leaseMoves, newBoot, fenceAt(v1alpha1.FenceBooting, sec, rebootedFirst)), ""},
-		"the old bootID for 10m":          {all(hung, wasReleased, leaseMoves, fenceAt(v1alpha1.FenceBooting, 10*minute)), "untaint, Back"},
+		"booting":                            {booting, ""},
+		"stopped by a person as it boots":    {all(booting, isOff), ""},
+		"called running, and never started":  {all(isOff, fenceAt(v1alpha1.FenceBooting, minute, requests(0))), switchOn},
+		"the same of one that was found off": {all(isOff, fenceAt(v1alpha1.FenceBooting, minute, requests(0), foundOff)), ""},
+		"a new bootID, and no Lease":         {all(booting, newBoot), ""},
+		"a Lease, and the old bootID":        {all(booting, leaseMoves), ""},
+		"both":                               {all(booting, leaseMoves, newBoot), "untaint, Back"},
+		"both, under every stop":             {all(booting, leaseMoves, newBoot, observing, handsOff, stalled, cloudFails), "untaint, Back"},
+		"both, under a person's taint":       {all(booting, leaseMoves, newBoot, func(s *scene) { s.node.Released = false }), "Back"},
+		"back unseen, and silent again":      {all(booting, newBoot, leases("2", "2", "2")), "untaint, Back"},
+		"the same, found off":                {all(hung, newBoot, leases("2", "2", "2"), fenceAt(v1alpha1.FenceBooting, minute, foundOff)), "Back"},
+		"it had rebooted before the stop":    {all(hung, leaseMoves, newBoot, fenceAt(v1alpha1.FenceBooting, sec, rebootedFirst)), ""},
+		"the old bootID for 10m":             {all(hung, wasReleased, leaseMoves, fenceAt(v1alpha1.FenceBooting, 10*minute)), "untaint, Back"},
 	} {
 		s := newScene(c.change)
 		if v := s.machineVerdict(); writesOf(v) != c.want {
@@ -140,6 +146,16 @@ func TestTheStepsOfAFence(t *testing.T) {
 		}
 		if v := s.orphanVerdict(); v.Withdraw != "" || v.State == Due {
 			t.Errorf("%s: the Node's own verdict is %+v", name, v)
+		}
+	}
+}
+
+func TestBootingRemembersWhetherAStartWasTaken(t *testing.T) {
+	for answer, want := range map[string]int32{"": 1, "403": 0} {
+		answered := func(r *fleet.Repair) { r.Status.Message = answer }
+		v := newScene(hung, fenceAt(v1alpha1.FenceSwitchingOn, sec, answered)).machineVerdict()
+		if got := v.Step.Status.Fence; got.Step != v1alpha1.FenceBooting || got.Requests != want {
+			t.Errorf("after the answer %q: %+v", answer, got)
 		}
 	}
 }

@@ -63,12 +63,23 @@ func (c *machineDecision) stakeUnread() Verdict {
 	return hold(ReadFailed, "machineguard cannot tell what would be lost with it: %s", c.StakeError)
 }
 
+// unlistedData stands in a fence's record for what could not be read.
+const unlistedData = "any local volumes, which could not be listed before its fence"
+
+// dataAt returns the local data that a fence found. If it could not look, and released nothing, the pods still tell.
+func (c *machineDecision) dataAt(fence *fleet.Repair) []string {
+	if slices.Contains(fence.Spec.LocalData, unlistedData) && c.releaseOf(fence) == nil {
+		return nil
+	}
+	return fence.Spec.LocalData
+}
+
 // localData includes what a recent fence found, since a hostPath no longer shows once its pod is released.
 func (c *machineDecision) localData() []string {
 	data := slices.Clone(c.Stake.LocalData)
 	for _, r := range c.Records {
 		if r == c.Fence || r.ConfirmedFence() && c.now.Sub(r.At()) < fencedOncePer {
-			data = append(data, r.Spec.LocalData...)
+			data = append(data, c.dataAt(r)...)
 		}
 	}
 	slices.Sort(data)

@@ -35,6 +35,8 @@ type saboteur struct {
 	kills []string
 }
 
+const booting = "Fence Executed Booting requested"
+
 func TestAFenceSurvivesAKillAfterEveryStep(t *testing.T) {
 	r := newReleaseRig(t, sandbox.OpenStack)
 	// This pod tolerates the taint, or Kubernetes would finish what a crash interrupts.
@@ -46,6 +48,8 @@ func TestAFenceSurvivesAKillAfterEveryStep(t *testing.T) {
 	opts.NoWait = true
 
 	r.must(r.Hang(w.machine.Name, true))
+	// Or the Node could return while no process runs, and the next would pass over the step Booting.
+	r.must(r.Partition(w.machine.Name, true))
 	for !s.runsAfter("Fence Executed Back") {
 		sandbox.Eventually(t, "the next step", s.hasKilled)
 		// The harder case is a switch that has landed unnoted, as it looks like someone else's. So there is no step
@@ -56,6 +60,9 @@ func TestAFenceSurvivesAKillAfterEveryStep(t *testing.T) {
 			}
 			return nil
 		})
+		if s.hasSeen(booting) {
+			r.must(r.Partition(w.machine.Name, false))
+		}
 		s.restart(opts)
 	}
 
@@ -68,7 +75,7 @@ func TestAFenceSurvivesAKillAfterEveryStep(t *testing.T) {
 	for _, step := range []string{
 		"Fence Pending", "Fence Pending requested", "stop taken", "Fence Executed Off",
 		"ReleaseWorkload Pending", "tainted", "pod deleted", "ReleaseWorkload Executed",
-		"Fence Executed SwitchingOn requested", "start taken", "Fence Executed Booting", "untainted", "Fence Executed Back",
+		"Fence Executed SwitchingOn requested", "start taken", booting, "untainted", "Fence Executed Back",
 	} {
 		if !slices.ContainsFunc(s.kills, func(kill string) bool { return slices.Contains(strings.Split(kill, ", "), step) }) {
 			t.Errorf("it was not killed after %q", step)
@@ -94,6 +101,12 @@ func (s *saboteur) runsAfter(fact string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.seen[fact] && !s.replica.Exited()
+}
+
+func (s *saboteur) hasSeen(fact string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.seen[fact]
 }
 
 func (s *saboteur) hasKilled() error {

@@ -25,7 +25,7 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 
 // fencedCeilings are those of the usual fenced histories.
 var fencedCeilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1787, 1530}, world.RanTwice: {970, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
+	guardedArm: {world.Destroyed: {1790, 1530}, world.RanTwice: {970, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
 
 	string(world.LongOutage):       {world.Destroyed: {1, 0}, world.RanTwice: {1, 0}},
 	string(world.SilentDrain):      {world.Destroyed: {17, 2}, world.RanTwice: {13, 1}},
@@ -33,7 +33,7 @@ var fencedCeilings = map[string]map[world.HarmKind]ceiling{
 	string(world.TimedOut):         {world.Destroyed: {73, 4}, world.RanTwice: {13, 0}, world.DataLost: {11, 2}},
 	string(world.CheckAtOnce):      {world.Destroyed: {1, 0}},
 	string(world.GuardOff):         {world.Destroyed: {24, 0}, world.DataLost: {7, 0}},
-	string(world.FencedInVain):     {world.Destroyed: {207, 3}},
+	string(world.FencedInVain):     {world.Destroyed: {208, 3}},
 	string(world.FencedInDeletion): {world.Destroyed: {29, 43}},
 }
 

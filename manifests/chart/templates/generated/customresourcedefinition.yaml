@@ -1182,8 +1182,9 @@ spec:
                     format: date-time
                     type: string
                   requests:
-                    description: Requests counts the requests to the cloud at this
-                      step, and Requested is when the last was made.
+                    description: |-
+                      Requests counts the requests to the cloud at this step, and Requested is when the last was made.
+                      At Booting it counts the starts before it, if the cloud took the last.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
