@@ -25,8 +25,8 @@ type Options struct {
 	// Client must read live.
 	Client client.Client
 	View   *fleet.View
-	// Cloud is nil without one.
-	Cloud  cloud.Cloud
+	// Cloud is nil without one. It can fence only if it is a cloud.Switch too.
+	Cloud  cloud.Reader
 	Events record.EventRecorder
 	// Trail takes the lines about the GuardPolicy. It may be nil.
 	Trail *audit.Trail
@@ -45,7 +45,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	}
 	api := cluster.New(o.Client, o.Namespace)
 	l := leader.New(leader.Parts{
-		API: api, View: o.View, Cloud: o.Cloud, Events: o.Events, Audit: addLine, Clock: wall, Namespace: o.Namespace,
+		API: api, View: o.View, Cloud: cloud.From(o.Cloud), Events: o.Events, Audit: addLine, Clock: wall, Namespace: o.Namespace,
 	})
 	ready := make(chan struct{})
 	runner := job.Runner{Manager: mgr, View: o.View, Clock: wall, Ready: ready}
