@@ -114,7 +114,8 @@ func (w *World) fencedInVain(s *Server) bool {
 	// The hour counts from when machineguard could confirm the stop.
 	blind, margin := max(w.sightSince(), w.until[CloudDown], w.until[CloudWrong]), settleTime
 	earlier := slices.Max(append([]Time{0}, s.fencedBefore...))
-	return w.waited(rebootGrace, s.fenced, s.contactChanged) || s.switchedOff && earlier != 0 && s.everAsked < max(earlier, blind)+fencedOncePer+margin
+	stayedAway := s.cold && w.waited(rebootGrace, s.fenced, s.contactChanged)
+	return stayedAway || s.switchedOff && earlier != 0 && s.everAsked < max(earlier, blind)+fencedOncePer+margin
 }
 
 // LeftByAFence lists, at the end of a history, the servers that are off or tainted although their Machines are to stay.

@@ -42,3 +42,27 @@ func TestHarmIsCountedUnderWhatSetTheArmsApart(t *testing.T) {
 		})
 	}
 }
+
+func TestAFenceThatBroughtItsHostBackExcusesNoLaterDeletion(t *testing.T) {
+	for name, c := range map[string]struct {
+		faults []world.Fault
+		want   world.Excuse
+	}{
+		"it stays away":                {[]world.Fault{{Kind: world.CutOff, For: 20 * minute}}, world.FencedInVain},
+		"it returns, and leaves again": {[]world.Fault{{Kind: world.Hang, For: 3 * minute}, {At: 4 * minute, Kind: world.CutOff, For: 20 * minute}}, world.NoExcuse},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// In Observe machineguard does no more, so that the test can delete the Machine in its place.
+			h := history(world.Pool{Replicas: 1, Fenced: true}, append(c.faults, world.Fault{At: 4 * minute, Kind: world.Observe, For: world.Forever})...)
+			h.Credentials = world.RightProject
+			a := play(t, newArm(h), 15*minute)
+			a.World.DeleteMachine(a.Servers[0])
+			if err := a.playUntil(world.Start + 22*minute); err != nil {
+				t.Fatal(err)
+			}
+			if harms := world.Compare(playStock(h), a.World); len(harms) != 1 || harms[0].Excuse != c.want {
+				t.Errorf("got %+v, want %q", harms, c.want)
+			}
+		})
+	}
+}
