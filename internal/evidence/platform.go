@@ -7,6 +7,8 @@ import (
 
 // Platform is how a provider differs from what the decisions assume.
 type Platform struct {
+	// Cloud is the value of --cloud for this platform, and the name of its component. It is empty if there is none.
+	Cloud string
 	// missingMeansGone is false if the provider also says "missing" of an instance that may be running.
 	missingMeansGone bool
 	// idsComeBack is true if a later Machine can have the same id, as it is that of a host or only a name.
@@ -18,15 +20,18 @@ type Platform struct {
 	WaitsForVolumes bool
 }
 
-// usualPlatform is that of OpenStack, AWS and vSphere, and of any that is not listed.
+// usualPlatform is that of any that is not listed.
 var usualPlatform = Platform{missingMeansGone: true}
 
 // platforms is keyed by the scheme of the providerID.
 var platforms = map[string]Platform{
+	"aws":       {Cloud: "aws", missingMeansGone: true},
+	"openstack": {Cloud: "openstack", missingMeansGone: true},
+	"vsphere":   {Cloud: "vsphere", missingMeansGone: true},
 	// A VM whose provisioning state is Failed is reported missing, though it may be serving.
 	"azure": {idsComeBack: true},
 	// "Missing" is about the host's object. A host without a working BMC is not powered off.
-	"baremetalhost": {idsComeBack: true, stopsGuestIn: []string{"provisioned", "externally provisioned"}},
+	"baremetalhost": {Cloud: "baremetal", idsComeBack: true, stopsGuestIn: []string{"provisioned", "externally provisioned"}},
 	"gce":           {missingMeansGone: true, idsComeBack: true},
 	"nutanix":       {missingMeansGone: true, WaitsForVolumes: true},
 }
