@@ -104,7 +104,7 @@ func (c *machineDecision) refuseIfAlive() Refusal {
 	if !c.evidence.CalledMissing() || n == nil || n.Unreachable() || c.evidence.Gone() && (n.Released || c.Late() != fleet.LateLease{}) {
 		return Refusal{}
 	}
-	why := "the provider says that the instance is missing, but Node " + n.Name + " is alive; check the provider's cloud credentials"
+	why := "the provider says that the instance is missing, but Node " + n.Name + " is alive; " + c.evidence.Platform().AdviceIfCalledMissing()
 	r := Refusal{Rule: RuleNodeAlive, Why: why}
 	if n.NotReady() {
 		return c.untilGraceIsOver(r, c.evidence.OurTime(n.Ready().Since))

@@ -254,7 +254,7 @@ func (c *machineDecision) unconfirmed() Verdict {
 	case c.now.Before(end) && r.Status.Message == "":
 		return wait(Fencing, "%s yet", what).revisit(end)
 	}
-	return hold(FenceUnconfirmed, "%s. The guest may still run, so nothing is released and no drain is skipped; check its hypervisor", what)
+	return hold(FenceUnconfirmed, "%s. The guest may still run, so nothing is released and no drain is skipped; check its hypervisor or BMC", what)
 }
 
 // stopUnconfirmed guards a skip: a delete would not reach that guest either.

@@ -172,7 +172,7 @@ func (c *situation) doubted() Verdict {
 	if lapses := c.evidence.DoubtLapses(); !lapses.IsZero() {
 		return hold(Reason(doubt), "%s. Only timestamps show that, so it does not count for good", why).until(lapses)
 	}
-	return hold(Reason(doubt), "%s. Only the cloud's proof of deletion releases it", why)
+	return hold(Reason(doubt), "%s. %s", why, c.evidence.Platform().WhatEndsADoubt())
 }
 
 // joinPatience is far longer than any boot.

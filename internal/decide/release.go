@@ -107,6 +107,10 @@ func ReportNoCloud(f *fleet.Fleet) Verdict {
 	if !f.Config().Anywhere(config.Repair.Fences) && len(f.OpenFences()) == 0 {
 		return Verdict{}
 	}
+	advice := "a fence needs the platform's component and the fencing component"
+	if platform, known := evidence.PlatformOfCluster(f); known {
+		advice = platform.HowToFence()
+	}
 	return hold(ReleaseNotPermitted, "machineguard runs without --cloud, so it cannot switch an instance off or on, and repair.fenceAfter "+
-		"has no effect; install it with the cloud's component and the fencing component")
+		"has no effect; %s", advice)
 }

@@ -69,8 +69,11 @@ func (c *machineDecision) unheardOf() Verdict {
 	if !c.evidence.UnheardOf() || c.facts.neverJoined() || !c.now.Before(end) {
 		return Verdict{}
 	}
-	return hold(InstanceUnknown, "the cloud has no record of the instance, not even of its deletion, which is how wrong credentials look; "+
-		"its Node gets %s to come back", text.Duration(c.rebootGrace())).until(end)
+	unknown := "the cloud has no record of the instance, not even of its deletion, which is how wrong credentials look"
+	if c.evidence.Platform().IsBareMetal() {
+		unknown = "its BareMetalHost was not found, which does not mean that the host is off"
+	}
+	return hold(InstanceUnknown, "%s; its Node gets %s to come back", unknown, text.Duration(c.rebootGrace())).until(end)
 }
 
 // mayComeBack gives an instance that only the provider calls lost the time to reboot, or to boot for the first time.

@@ -45,7 +45,7 @@ func (c *machineDecision) providerCutOff() Verdict {
 		return Verdict{}
 	}
 	v := hold(ProviderNotCredible, "the provider cannot reach the cloud (Machine %s has ErrorCheckingProvider), "+
-		"so the instance would be destroyed later, even if its Node had returned; check the provider's cloud credentials", witness.Name)
+		"so the instance would be destroyed later, even if its Node had returned; %s", witness.Name, c.evidence.Platform().AdviceIfLookupFails())
 	if !witness.Deleting() {
 		return v
 	}

@@ -34,7 +34,8 @@ const (
 
 // Doubt says what is wrong with the provider's word on a contradicted or discredited instance, or returns "".
 func (c *Case) Doubt() (doubt Doubt, why string) {
-	const missing, advice = "the provider says that the instance is missing, but ", "; check the provider's cloud credentials"
+	const missing = "the provider says that the instance is missing, but "
+	advice := "; " + c.platform.AdviceIfCalledMissing()
 	found := c.contradiction()
 	detail := cmp.Or(found.Detail, "it was not lost")
 	switch {
