@@ -36,7 +36,7 @@ const (
 	Fencing      Reason = "Fencing"
 )
 
-// Why we hold.
+// Why we hold. Each has a family in HoldFamilies.
 const (
 	ControlPlane        Reason = "ControlPlane"
 	PreDrainHook        Reason = "PreDrainHook"
@@ -80,13 +80,3 @@ const (
 	ReadFailed          Reason = "ReadFailed"
 	ActionFailed        Reason = "ActionFailed"
 )
-
-// HoldReasons lists every reason for a hold.
-var HoldReasons = []Reason{
-	ControlPlane, PreDrainHook, HandsOff, ForeignAuthority, NodeAlive, NodeNameReused, Misreported, InstanceExists,
-	InstanceUnknown, NotKnownLost, NotJoining, NoMachineSet, HealthCheckPaused, RemediationOff, ExternalRemediation,
-	Autoscaler, InFlight, Backoff, HourlyLimit, Storm, ReplacementLoop, TimeoutNever, MalformedAnnotation, DrainOverdue,
-	DeletionStuck, OrphanUnproven, ObserveMode, ReadFailed, ActionFailed, InstanceUnproven, ProviderNotCredible,
-	UnsafeOnPlatform, NoPolicy, WatchStalled, Unreadable, HealthCheckRefused, ReleaseNotPermitted, LocalData, DisruptionBudget,
-	Maintenance, FenceUnconfirmed,
-}

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -107,18 +106,6 @@ func TestReplacementLoop(t *testing.T) {
 		v := ReportReplacementLoop(s.fleet, s.set, now.Add(tc.after))
 		if says := strings.Contains(v.Message, `"no such image"`) && strings.Contains(v.Message, "MachineHealthCheck mhc"); (v.Reason == ReplacementLoop && says) != tc.reported {
 			t.Errorf("%s: got %+v", name, v)
-		}
-	}
-}
-
-func TestEveryHoldIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/repair.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, reason := range HoldReasons {
-		if !strings.Contains(string(page), "\n| `"+string(reason)+"` |") {
-			t.Errorf("docs/repair.md has no row for %s", reason)
 		}
 	}
 }
