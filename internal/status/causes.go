@@ -39,6 +39,14 @@ const (
 	PoolShort       Cause = "PoolShort"
 	ControllersDown Cause = "ControllersDown"
 	UndecodableMHC  Cause = "UndecodableHealthCheck"
+
+	PowerCycle        Cause = "PowerCycle"
+	HostError         Cause = "HostError"
+	Reregistered      Cause = "Reregistered"
+	NoMachine         Cause = "NoMachine"
+	PausedHealthCheck Cause = "PausedHealthCheck"
+	PausedRepairs     Cause = "PausedRepairs"
+	PolicyMissing     Cause = "PolicyMissing"
 )
 
 // Severity ranks incidents.
@@ -52,6 +60,11 @@ const (
 )
 
 var worstFirst = []Severity{Critical, Warning, Notice}
+
+// ofSettings reports whether a cause can stand while every Machine is well.
+func (c Cause) ofSettings() bool {
+	return c == PausedHealthCheck || c == PausedRepairs || c == PolicyMissing
+}
 
 type description struct {
 	severity Severity
@@ -93,4 +106,12 @@ var descriptions = map[Cause]description{
 	JustJoined:      {Notice, "Node may have joined while the files were gathered"},
 	Draining:        {Notice, "Being drained"},
 	Deleting:        {Notice, "Being deleted"},
+
+	PowerCycle:        {Warning, "Host is being power-cycled"},
+	HostError:         {Notice, "BareMetalHost reports an error"},
+	Reregistered:      {Warning, "Node has registered again after its Machine was deleted"},
+	NoMachine:         {Warning, "Node is named after a pool, but has no Machine"},
+	PausedHealthCheck: {Warning, "Health check is PAUSED, so its Machines are neither replaced nor fenced"},
+	PausedRepairs:     {Warning, "Repairs are PAUSED with no end set"},
+	PolicyMissing:     {Warning, "There is no policy, so nothing is repaired"},
 }

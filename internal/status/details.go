@@ -35,8 +35,9 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 		if !assess.Serves(s.fleet, m) || m.Failed() || s.fleet.OpenFenceOf(m.Instance()) != nil {
 			troubled, nodes[s.nodeName(m)] = true, true
 			draining = draining || m.Deleting()
-			onMetal = onMetal || s.machineWords[m.Name].host != ""
 		}
+		// A power cycle begins, and a BMC fails, while the Node is still Ready.
+		onMetal = onMetal || s.machineWords[m.Name].host != ""
 	}
 	for n := range s.fleet.Nodes.All() {
 		m, words := s.fleet.MachineOf(n), s.nodeWords[n.Name]
@@ -67,6 +68,7 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 			}
 		}
 	})
+	s.readClaims(ctx)
 	nodes[s.scope.node] = true
 	delete(nodes, "")
 	s.readPods(ctx, nodes)
@@ -96,13 +98,16 @@ func eachPage[L any, P cluster.ListOf[L]](
 
 // readPods takes a small cluster's pods in one page. In a large one it asks for those of each Node in trouble, which the
 // API server has an index for, and for the Failed ones, as Kubernetes marks those that outlive their Node.
+// The Pending ones may be waiting for a lost Node's volumes.
 func (s *Snapshot) readPods(ctx context.Context, nodes map[string]bool) {
 	var mu sync.Mutex
 	found := map[string]corev1.Pod{}
+	s.pending = map[string]corev1.Pod{}
 	take := func(page *corev1.PodList) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, pod := range page.Items {
+			s.notePending(pod)
 			if node := pod.Spec.NodeName; (nodes[node] || s.nodeGone(node)) && !cluster.NotDrained(pod) {
 				found[pod.Namespace+"/"+pod.Name] = pod
 			}
@@ -115,6 +120,9 @@ func (s *Snapshot) readPods(ctx context.Context, nodes map[string]bool) {
 		var reads errgroup.Group
 		reads.SetLimit(readsAtOnce)
 		selectors := []client.MatchingFields{{"status.phase": string(corev1.PodFailed)}}
+		if len(s.claims) > 0 {
+			selectors = append(selectors, client.MatchingFields{"status.phase": string(corev1.PodPending)})
+		}
 		for node := range nodes {
 			selectors = append(selectors, client.MatchingFields{"spec.nodeName": node})
 		}

@@ -76,6 +76,13 @@ func (b *builder) cordon(n *fleet.Node) symptom {
 		s = s.saying(remark{key: "cordoned", at: since, text: "it has taken no new pods " + b.since(since)})
 	}
 	drains, lasted := words.updateDrains || words.scalingDown(), b.time.Sub(since)
+	if !drains && !n.Updating {
+		cordon, uncordon := cordonCommands(n.Name)
+		s = s.offering(Remedy{
+			Kind: UncordonNode, Object: n.Name, Purpose: "To let it take pods again, once nobody is working on it",
+			Commands: []string{uncordon}, Undo: cordon, UndoWhen: undoIfMistaken,
+		})
+	}
 	switch {
 	case !drains && blockers.Refused():
 		return s.saying(fact("if it is being drained, " + b.describe(blockers)))

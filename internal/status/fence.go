@@ -7,6 +7,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -19,13 +20,9 @@ const (
 )
 
 // effectsOfFence are the causes that a fence itself brings about.
-var effectsOfFence = []Cause{"", NodeDown, NodeNotReady, NodeImpaired, InstanceStopped, Cordoned, Provisioning}
+var effectsOfFence = []Cause{"", NodeDown, NodeNotReady, NodeImpaired, InstanceStopped, Cordoned, Provisioning, PowerCycle, HostError}
 
 func onOpenStack(providerID string) bool { return strings.HasPrefix(providerID, "openstack:") }
-
-func canBeFenced(providerID string) bool {
-	return onOpenStack(providerID) || strings.HasPrefix(providerID, "aws:")
-}
 
 // bringingBack reports whether a fence is switching the Machine's instance off and on again. The Machine may be nil.
 func (b *builder) bringingBack(m *fleet.Machine) bool {
@@ -112,15 +109,25 @@ func (b *builder) fenceWillMove(m *fleet.Machine) bool {
 	if fence != nil {
 		return t.State != decide.Held
 	}
-	return b.fleet.Config().For(m.Labels).Repair.Fences() && (t.Reason == decide.Fencing || t.Reason == decide.Confirming)
+	h := b.ownHost(m)
+	canFence := evidence.PlatformOf(m.ProviderID).Cloud != "" && h.uncontrolled == "" && h.errorMessage == ""
+	return canFence && b.fleet.Config().For(m.Labels).Repair.Fences() && (t.Reason == decide.Fencing || t.Reason == decide.Confirming)
 }
 
 // sayFenceAfter is for a Machine whose workload waits for a person. It may be nil.
 func (b *builder) sayFenceAfter(m *fleet.Machine) []remark {
-	if m == nil || !canBeFenced(m.ProviderID) || b.fleet.Config().For(m.Labels).Repair.Fences() {
+	if m == nil || m.ProviderID == "" {
 		return nil
 	}
-	return []remark{fact("with repair.fenceAfter, machineguard switches a hung host off, moves its workload and switches it on again")}
+	platform := evidence.PlatformOf(m.ProviderID)
+	switch {
+	case platform.Cloud == "":
+		return []remark{fact(platform.HowToFence())}
+	case b.fleet.Config().For(m.Labels).Repair.Fences(), b.ownHost(m).uncontrolled != "":
+		return nil
+	}
+	return []remark{fact("with repair.fenceAfter, machineguard switches a hung host off, moves its workload and switches it on again; " +
+		platform.HowToFence())}
 }
 
 // waitedForNova reports whether a Repair is a fence whose stop took about as long as Nova waits for a guest.

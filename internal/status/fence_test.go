@@ -133,8 +133,6 @@ func TestWhatIsSaidOfFences(t *testing.T) {
 		"no cloud": {func(s *scene) {
 			s.reports(v1alpha1.Hold{Kind: "GuardPolicy", Name: "cluster", Reason: string(decide.ReleaseNotPermitted), Message: "no --cloud"})
 		}, []string{"ReleaseNotPermitted: GuardPolicy cluster", "no --cloud"}},
-		"no fence on AWS":     {func(s *scene) { silent(s, "aws", "never") }, []string{"with repair.fenceAfter"}},
-		"no fence on vSphere": {func(s *scene) { silent(s, "vsphere", "never") }, []string{taintCommand, "!fenceAfter"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()

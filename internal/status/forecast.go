@@ -57,25 +57,27 @@ func (b *builder) refusal(m *fleet.Machine, at time.Time) decide.Refusal {
 
 // sayRefusal is for a Machine whose deletion by its check is refused now, or will be when it falls due.
 // Only one that is due can be approved.
-func (b *builder) sayRefusal(m *fleet.Machine, f *Forecast) (said []remark, approval string) {
+func (b *builder) sayRefusal(m *fleet.Machine, f *Forecast) (said []remark, approvable decide.Refusal) {
 	if f.Outcome != assess.Deletes && f.Outcome != Refused {
-		return nil, ""
+		return nil, decide.Refusal{}
 	}
 	due := when.Latest(assess.ForecastOf(b.fleet, m).Due, b.time)
 	r := b.refusal(m, due)
 	if !r.Stands() {
-		return nil, ""
+		return nil, decide.Refusal{}
 	}
 	const refused = "machineguard refuses that deletion (%s): %s. Meanwhile it uses up 1 of the %d that the check allows to be unhealthy"
 	said = []remark{{key: r.Rule, text: fmt.Sprintf(refused, r.Rule, r.Why, b.checks[f.Check].Budget)}}
+	if !due.After(b.time) {
+		said[0].hold = decide.HealthCheckRefused
+	}
 	if b.bringingBack(m) {
-		return said, ""
+		return said, decide.Refusal{}
 	}
 	if r.Approve != "" && !due.After(b.time) {
-		return said, r.Approve
+		return said, r
 	}
-	byHand := b.oc("delete", "machine.machine.openshift.io/"+m.Name)
-	return append(said, remark{key: "overrule", text: "a person can go ahead with: " + byHand}), ""
+	return append(said, remark{key: "overrule", text: "a person can go ahead with: " + b.deleteMachine(m.Name)}), decide.Refusal{}
 }
 
 func (b *builder) sayForecast(f *Forecast) remark {

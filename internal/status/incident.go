@@ -26,10 +26,17 @@ type Incident struct {
 	Nodes     []string `json:"nodes,omitempty"`
 	Pools     []string `json:"pools,omitempty"`
 	Workloads []string `json:"workloads,omitempty"`
+	// StrandedWorkloads are the first of them: those that cannot run elsewhere while a lost Node has their pods or volumes.
+	StrandedWorkloads []string `json:"strandedWorkloads,omitempty"`
 	// Facts are what the cluster says, and Next is what will happen.
-	Facts   []string `json:"facts,omitempty"`
-	Next    []string `json:"next,omitempty"`
-	Command string   `json:"command,omitempty"`
+	Facts []string `json:"facts,omitempty"`
+	Next  []string `json:"next,omitempty"`
+	// Holds are machineguard's, by what to do about them.
+	Holds []Holds `json:"holds,omitempty"`
+	// Remedies are what a person can do, the most urgent first.
+	Remedies []Remedy `json:"remedies,omitempty"`
+	// Command shows more, unless it is that of a remedy.
+	Command string `json:"command,omitempty"`
 	// Approvals are the commands by which a person can let what is held go ahead, one for each object.
 	Approvals []string `json:"approvals,omitempty"`
 	// TaintOffers has one for each Node whose workload a person could move.
@@ -61,28 +68,28 @@ func (b *builder) incident(group []symptom) Incident {
 	if first.cause == Outage {
 		about.title = b.outageTitle(first.zone)
 	}
+	if about.severity == Notice && slices.ContainsFunc(group, func(s symptom) bool { return s.serious }) {
+		in.Severity = Warning
+	}
 	if about.severity != Notice && slices.ContainsFunc(group, func(s symptom) bool { return s.controlPlane }) {
 		in.Severity, about.title = Critical, about.title+", control plane included"
 	}
-	var names, pinned, others []string
+	var names []string
 	for _, s := range group {
 		names = append(names, s.name())
 		if m := s.machine; m != nil {
 			in.Machines, s.pool = append(in.Machines, m.Name), m.Set
 		}
 		in.Nodes, in.Pools = append(in.Nodes, s.node), append(in.Pools, s.pool)
-		p, o := b.workloadsOn(s.node)
-		pinned, others = append(pinned, p...), append(others, o...)
-		in.Approvals = append(in.Approvals, s.approvals...)
-		if s.offer != nil {
-			in.TaintOffers = append(in.TaintOffers, *s.offer)
-		}
-		if s.urgent {
-			in.Command = s.command
-		}
+		stranded, others := b.workloadsOn(s.node)
+		in.StrandedWorkloads = append(in.StrandedWorkloads, stranded...)
+		in.Workloads = append(in.Workloads, others...)
 	}
-	in.Nodes, in.Pools, in.Workloads = distinct(in.Nodes), distinct(in.Pools), append(distinct(pinned), distinct(others)...)
-	in.Approvals = distinct(in.Approvals)
+	in.Nodes, in.Pools, in.StrandedWorkloads = distinct(in.Nodes), distinct(in.Pools), distinct(in.StrandedWorkloads)
+	others := slices.DeleteFunc(distinct(in.Workloads), func(w string) bool { return slices.Contains(in.StrandedWorkloads, w) })
+	in.Workloads = slices.Concat(in.StrandedWorkloads, others)
+	in.Holds = holdsOf(group)
+	in.setRemedies(remediesOf(group))
 	in.Headline = about.title + ": " + first.noun(len(group)) + text.List(names, b.limit(2))
 	if len(in.Machines) > 0 && len(in.Pools) > 0 {
 		in.Headline += " (pool " + text.List(in.Pools, b.limit(2)) + ")"
@@ -90,6 +97,22 @@ func (b *builder) incident(group []symptom) Incident {
 	in.Facts = b.summarize(group, func(s symptom) []remark { return s.facts }, factLines)
 	in.Next = b.summarize(group, func(s symptom) []remark { return s.next }, nextLines)
 	return in
+}
+
+// setRemedies also fills in the fields that each have one kind of them.
+func (in *Incident) setRemedies(remedies []Remedy) {
+	in.Remedies = remedies
+	for _, r := range remedies {
+		switch r.Kind {
+		case PauseHealthCheck:
+			in.Command = r.Commands[0]
+		case ApproveAction, ApproveFence:
+			in.Approvals = append(in.Approvals, r.Commands[0])
+		case TaintNode:
+			in.TaintOffers = append(in.TaintOffers, TaintOffer{Node: r.Object, Condition: offerCondition, Commands: r.Commands, Undo: r.Undo})
+		}
+	}
+	slices.Sort(in.Approvals)
 }
 
 func (b *builder) outageTitle(zone string) string {

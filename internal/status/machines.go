@@ -53,6 +53,8 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		main = b.unseen[m.NodeRef]
 	case b.remediator(m) != "" && !assess.Serves(b.fleet, m):
 		main = b.remediation(m, n)
+	case b.ownHost(m).cycling():
+		main = symptom{cause: PowerCycle}.saying(b.sayNode(m, n)...)
 	case n != nil:
 		main = b.nodeSymptom(n, m)
 	case b.nodeGone(m.NodeRef) && len(b.requests[m.NodeRef]) > 0:
@@ -60,7 +62,7 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 	case b.nodeGone(m.NodeRef):
 		main = b.missingNode(m)
 	}
-	main = b.withFence(main, m)
+	main = b.withFence(b.withHost(main, m), m)
 	if c := b.machineWords[m.Name].lookup; c != nil && !m.Failed() {
 		found = append(found, symptom{cause: ProviderBlind, command: b.providerLog()}.saying(remark{
 			key: withoutIDs(c.Message, m.Name), text: "InstanceExists=Unknown " + b.since(c.LastTransitionTime.Time) + ": " + quote(c.Message),
@@ -70,7 +72,7 @@ func (b *builder) symptomsOf(m *fleet.Machine) (found []symptom) {
 		}
 	}
 	if main.cause != "" {
-		found = append(found, b.withHost(main, m))
+		found = append(found, main)
 	}
 	return found
 }
@@ -149,13 +151,7 @@ func (b *builder) failure(m *fleet.Machine, n *fleet.Node) symptom {
 	switch {
 	case n != nil && !n.Unreachable():
 		s.cause, s.command = FailedButAlive, b.providerLog()
-		s = s.saying(fact("its instance has only just died, or the provider is wrong, as with cloud credentials for another project"))
-		if facts := decide.GatherMachine(b.fleet, m.Name); facts != nil {
-			if c := decide.Weigh(facts, decide.Observation{}, b.time); c.CalledMissing() && !c.ProviderSaysGone() {
-				s = s.saying(fact("on this platform a running instance can be called missing: on Azure, a VM whose provisioning state " +
-					"is Failed; on bare metal, a host whose BareMetalHost is gone or reassigned"))
-			}
-		}
+		s = s.saying(fact("its instance has only just died, or the provider is wrong; " + evidence.PlatformOf(m.ProviderID).AdviceIfCalledMissing()))
 	case !m.MissingSince.IsZero():
 		s.cause = InstanceMissing
 	}
@@ -234,7 +230,11 @@ func (b *builder) deletion(m *fleet.Machine, n *fleet.Node) symptom {
 	reason := b.troubleOf(fleet.KindMachine, m.Name).Reason
 	switch refusal := b.event(fleet.KindMachine, m.Meta, deleteFailures...); {
 	case drained && reason == decide.NodeAlive:
-		s.cause, s.command = SkippedButAlive, command("oc", "adm", "drain", n.Name, "--ignore-daemonsets", "--delete-emptydir-data")
+		s.cause = SkippedButAlive
+		s = s.curedBy(Remedy{
+			Kind: DrainNode, Object: n.Name, Purpose: "To move its pods before the instance is destroyed",
+			Commands: []string{command("oc", "adm", "drain", n.Name, "--ignore-daemonsets", "--delete-emptydir-data")},
+		})
 	case !drained && len(hooks.PreDrain) > 0 && !m.DrainExcluded:
 		s.cause, s.obstacles = Hook, sayHooks("preDrain", hooks.PreDrain)
 		// The etcd operator names itself so, and says in its conditions what it waits for.

@@ -35,7 +35,15 @@ func (b *builder) withNext(s symptom) symptom {
 		s.next = append(s.next, fact(note))
 	}
 	if t.recheck && s.cause != Outage {
-		s.command = b.oc("annotate", "--overwrite", "machine.machine.openshift.io/"+t.Name, v1alpha1.AnnotationRecheck+"="+text.Time(b.time))
+		recheck := b.oc("annotate", "--overwrite", "machine.machine.openshift.io/"+t.Name, v1alpha1.AnnotationRecheck+"="+text.Time(b.time))
+		s = s.curedBy(Remedy{Kind: Recheck, Object: t.Name, Purpose: "To make the provider look at the instance now", Commands: []string{recheck}})
+	}
+	// Only what machineguard's own guards allow is offered, and only if nothing else is going to do it.
+	checkActs := t.Stock != nil && !t.Stock.At.IsZero()
+	if b.idle != "" && t.State == decide.Due && t.Action == v1alpha1.ActionDeleteMachine && !checkActs && b.knowsAll(fleet.KindHealthCheck) {
+		s = s.offering(Remedy{
+			Kind: DeleteMachine, Object: t.Name, Purpose: "To replace it, as machineguard would", Commands: []string{b.deleteMachine(t.Name)},
+		})
 	}
 	return s
 }
@@ -44,7 +52,7 @@ func (b *builder) withNext(s symptom) symptom {
 func (b *builder) withVerdict(s symptom, t Trouble, who string) symptom {
 	s.next = append(s.next, b.sayVerdict(t, who)...)
 	if b.idle == "" && t.Reported == nil {
-		s.approvals = append(s.approvals, cmp.Or(t.IfDown, &t).Approve)
+		s = s.withHoldApproval(*cmp.Or(t.IfDown, &t))
 	}
 	return s
 }
@@ -59,15 +67,17 @@ func (b *builder) withForecast(s symptom, m *fleet.Machine) symptom {
 		return s
 	}
 	refusal, approval := b.sayRefusal(m, f)
-	s.approvals = append(s.approvals, approval)
+	s = s.withApproval(Remedy{
+		Kind: ApproveAction, Object: m.Name, Purpose: "To let its health check delete it, which destroys its instance",
+		LastResort: approval.Rule != decide.RuleNeedsApproval,
+	}, approval.Approve)
 	if failure := b.event(fleet.KindMachine, m.Meta, "MachineDeletionFailed"); failure != nil && f.Outcome == assess.Deletes && refusal == nil {
 		s.next = append(s.next, b.sayEvent(failure))
 	}
 	s.next = slices.Concat([]remark{b.sayForecast(f)}, refusal, s.next)
 	// The instances may well be sound, and a delete cannot be taken back.
 	if f.Outcome == assess.Deletes && slices.Contains([]Cause{Outage, FailedButAlive}, s.cause) {
-		s.urgent = true
-		s.command = b.oc("annotate", "machinehealthcheck.machine.openshift.io/"+f.Check, "cluster.x-k8s.io/paused=") + "  # stops its deletes"
+		s = s.offering(b.pauseCheck(f.Check))
 	}
 	return s
 }
@@ -77,15 +87,19 @@ func (b *builder) sayVerdict(t Trouble, who string) (said []remark) {
 	var last decide.Reason
 	add := func(source string, v Trouble) {
 		if len(said) == 0 || b.scope.machine != "" && v.Reason != last {
-			say := source + ": " + b.headline(v, len(said) > 0) + ": " + v.Message
-			said, last = append(said, remark{key: source + string(v.State) + string(v.Reason), at: v.Until, text: say}), v.Reason
+			r := remark{key: source + string(v.State) + string(v.Reason), at: v.Until}
+			r.text = source + ": " + b.headline(v, len(said) > 0) + ": " + v.Message
+			if v.State == decide.Held {
+				r.hold = v.Reason
+			}
+			said, last = append(said, r), v.Reason
 		}
 	}
 	switch h := t.Reported; {
 	case b.idle != "":
 		who += " " + b.idle + ", so it does nothing. If it ran"
 	case h != nil && (h.Until == nil || h.Until.After(b.time)):
-		add(who+" reports", Trouble{}.heldBy(h))
+		add(who+" reports", Trouble{}.heldBy(&h.Hold))
 		who = "going by the objects alone"
 	}
 	if t.IfDown != nil {

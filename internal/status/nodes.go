@@ -7,15 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
-	"github.com/machineguard/machineguard/internal/cluster"
-	"github.com/machineguard/machineguard/internal/config"
 	"github.com/machineguard/machineguard/internal/fleet"
-	"github.com/machineguard/machineguard/internal/text"
 )
 
 // settlesWithin is how long a new Node may take to be initialized and to get its network.
@@ -92,6 +86,9 @@ func (b *builder) nodeSymptom(n *fleet.Node, m *fleet.Machine) symptom {
 		if words.updateDrains {
 			s = s.saying(b.cordon(n).facts...)
 		}
+		if words.scalingDown() && b.time.Sub(words.scaledDown) >= slowAfter {
+			s = s.offering(liftScaleDown(n.Name, words.scaledDown))
+		}
 	case n.Cordoned || words.updateDrains || words.scalingDown():
 		s = b.cordon(n)
 	}
@@ -137,7 +134,7 @@ func (b *builder) sayTaints(n *fleet.Node) (said []remark) {
 		case key == taintScaleDown && b.time.Sub(words.scaledDown) < slowAfter:
 		case key == taintScaleDown:
 			said = append(said, remark{key: key, at: words.scaledDown, text: "the autoscaler has not removed it, and its taint " + key +
-				" has kept pods away " + b.since(words.scaledDown) + "; to lift it: " + command("oc", "adm", "taint", "node", n.Name, key+"-")})
+				" has kept pods away " + b.since(words.scaledDown)})
 		case ready:
 			said = append(said, fact("it still has the taint "+key))
 		default:
@@ -150,9 +147,12 @@ func (b *builder) sayTaints(n *fleet.Node) (said []remark) {
 // loneNodes explains the Nodes that no Machine accounts for, and the deleted ones that have left something behind.
 // It also notes which of them are Ready.
 func (b *builder) loneNodes() (found []symptom) {
-	claimed := map[string]bool{}
+	claimed, awaited := map[string]bool{}, map[string]bool{}
 	for m := range b.fleet.Machines.All() {
 		claimed[b.nodeName(m)] = true
+		for _, n := range assess.Candidates(b.fleet, m) {
+			awaited[n.Name] = true
+		}
 	}
 	b.unlinked = map[bool][]string{}
 	for _, n := range b.fleet.Nodes.Sorted() {
@@ -162,14 +162,17 @@ func (b *builder) loneNodes() (found []symptom) {
 		if n.Ready().Status == corev1.ConditionTrue && n.Machine == "" {
 			b.unlinked[n.ControlPlane] = append(b.unlinked[n.ControlPlane], n.Name)
 		}
-		if s := b.loneNode(n); s.cause != "" {
+		s := b.reregistered(n)
+		if s.cause == "" || awaited[n.Name] {
+			s = b.loneNode(n)
+		}
+		if s.cause != "" {
 			s.node, s.controlPlane = n.Name, n.ControlPlane
 			found = append(found, s)
 		}
 	}
 	for _, node := range distinct(slices.AppendSeq(slices.Collect(maps.Keys(b.pods)), maps.Keys(b.attachments))) {
-		stuck, _ := b.stuckOn(node)
-		if b.nodeGone(node) && !b.mayBeNew(node) && !claimed[node] && len(stuck) > 0 && b.scope.has(node, "", node) {
+		if b.nodeGone(node) && !b.mayBeNew(node) && !claimed[node] && len(b.stuckOn(node)) > 0 && b.deletedNodeInScope(node) {
 			s := symptom{cause: Stranded, node: node, command: podsOn(node)}
 			if len(b.pods[node]) == 0 {
 				s.command = command("oc", "describe", "volumeattachment/"+b.attachments[node][0].Name)
@@ -199,75 +202,4 @@ func (b *builder) loneNode(n *fleet.Node) symptom {
 		s.next = []remark{fact("neither machineguard nor a MachineHealthCheck acts on it; if its host is gone for good, delete the Node")}
 	}
 	return s
-}
-
-// stuckOn names what cannot move from a Node that is unreachable or deleted, and says what frees it.
-func (b *builder) stuckOn(node string) (stuck, freed []remark) {
-	n, gone := b.fleet.Nodes.Get(node), b.nodeGone(node)
-	if !gone && (n == nil || !n.Unreachable()) {
-		return nil, nil
-	}
-	var pods, volumes, parts []string
-	finalizers, undetachable := false, false
-	for _, pod := range b.pods[node] {
-		if pod.DeletionTimestamp != nil || gone {
-			pods, finalizers = append(pods, "pod "+cluster.PodName(&pod)), finalizers || len(pod.Finalizers) > 0
-		}
-	}
-	for _, a := range b.attachments[node] {
-		about := "volume " + ptr.Deref(a.Spec.Source.PersistentVolumeName, "inline")
-		if e := a.Status.DetachError; e != nil {
-			about, undetachable = about+", whose detach fails with "+quote(e.Message), true
-		}
-		volumes = append(volumes, "VolumeAttachment "+a.Name+" ("+about+")")
-	}
-	for _, names := range [][]string{pods, volumes} {
-		if len(names) > 0 {
-			parts = append(parts, text.List(names, b.limit(3)))
-		}
-	}
-	if len(parts) == 0 {
-		return nil, nil
-	}
-	frees := "what is stuck is freed when the Node returns or is deleted"
-	switch {
-	case !gone && n.OutOfService:
-		frees = "under the out-of-service taint, Kubernetes removes the terminating pods within 20s, and then detaches their volumes"
-	case gone:
-		frees = "Kubernetes removes a deleted Node's pods within 2m, and detaches their volumes 6m later unless forced detach is off; " +
-			"if the instance is off, deleting a VolumeAttachment frees its volume sooner"
-	}
-	if b.idle == "" && b.fleet.Config().Anywhere(func(r config.Repair) bool { return r.Release == v1alpha1.ReleaseProved }) {
-		frees += ". With cloud credentials, machineguard frees it once the instance is proved deleted"
-	}
-	freed = []remark{fact(frees)}
-	if finalizers {
-		freed = append(freed, fact("a pod with a finalizer stays until that finalizer's controller removes it"))
-	}
-	if undetachable {
-		freed = append(freed, fact("a volume whose detach fails stays until its CSI driver succeeds"))
-	}
-	return []remark{{key: "stuck", text: "stuck on Node " + node + ": " + strings.Join(parts, "; ")}}, freed
-}
-
-// workloadsOn names the owners of a Node's running pods. Those that cannot start elsewhere until the old pod is gone are apart.
-func (b *builder) workloadsOn(node string) (pinned, others []string) {
-	for _, pod := range b.pods[node] {
-		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-			continue
-		}
-		kind, name := "Pod", pod.Name
-		if owner := metav1.GetControllerOf(&pod); owner != nil {
-			kind, name = owner.Kind, owner.Name
-		}
-		if deployment, ok := strings.CutSuffix(name, "-"+pod.Labels["pod-template-hash"]); ok && kind == "ReplicaSet" {
-			kind, name = "Deployment", deployment
-		}
-		if workload := kind + " " + pod.Namespace + "/" + name; kind == "StatefulSet" || kind == "VirtualMachineInstance" {
-			pinned = append(pinned, workload)
-		} else {
-			others = append(others, workload)
-		}
-	}
-	return pinned, others
 }

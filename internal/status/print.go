@@ -40,7 +40,10 @@ func (r Report) top(all bool, sectionRows int) *page {
 	for i, in := range r.Incidents {
 		p.incident(in, all || i < incidentsInFull || r.named())
 	}
-	if len(r.Incidents) == 0 || r.MachineGone {
+	if r.MachineGone || !slices.ContainsFunc(r.Incidents, func(in Incident) bool { return !in.Cause.ofSettings() }) {
+		if len(r.Incidents) > 0 {
+			p.line("")
+		}
 		p.wrap("", r.allClear())
 	}
 	p.caveats(r)
@@ -87,6 +90,8 @@ func (p *page) heading(r Report) {
 	case in.Summary == install.NotInstalled:
 	case in.NoLeader != "":
 		heading += " NO REPLICA LEADS, so nothing is repaired: " + in.NoLeader + "."
+	case r.NoPolicy:
+		heading += " NOTHING IS REPAIRED: it has no GuardPolicy that it can read."
 	case (in.Installed || in.Leader != "") && !r.lacks(fleet.KindPolicy):
 		heading += fmt.Sprintf(" Admission mode %s, repair mode %s.", r.AdmissionMode, r.RepairMode)
 	}
@@ -111,7 +116,7 @@ func (p *page) incident(in Incident, inFull bool) {
 		p.line("  --all shows more")
 		return
 	}
-	p.taintOffers(in)
+	p.remedies(in, false)
 	section := func(label string, lines ...string) {
 		start := len(p.lines)
 		for _, line := range lines {
@@ -125,29 +130,50 @@ func (p *page) incident(in Incident, inFull bool) {
 	}
 	section("  Why:  ", in.Facts...)
 	if len(in.Workloads) > 0 {
-		section("  Hits: ", text.List(in.Workloads, p.limit(3, len(in.Workloads))))
+		hit := slices.Clone(in.Workloads)
+		for i := range in.StrandedWorkloads {
+			hit[i] += " (stranded)"
+		}
+		section("  Hits: ", text.List(hit, p.limit(3, len(hit))))
+	}
+	if len(in.Holds) > 0 {
+		p.wrap("  Hold: ", sayHolds(in.Holds))
 	}
 	section("  Next: ", in.Next...)
-	if in.Command != "" {
+	if in.Command != "" && !slices.ContainsFunc(in.Remedies, func(r Remedy) bool { return r.Commands[0] == in.Command }) {
 		p.line("  $ %s", in.Command)
 	}
-	for _, approval := range in.Approvals[:p.limit(1, len(in.Approvals))] {
-		p.line("  $ %s  # lets it go ahead", approval)
+	p.remedies(in, true)
+}
+
+// remedies prints one of each kind, but every pause: a check that is left out goes on deleting.
+func (p *page) remedies(in Incident, lastResort bool) {
+	for _, kind := range mostUrgentFirst {
+		alike := slices.DeleteFunc(slices.Clone(in.Remedies), func(r Remedy) bool { return r.Kind != kind || r.LastResort != lastResort })
+		shown := p.limit(1, len(alike))
+		if kind == PauseHealthCheck {
+			shown = len(alike)
+		}
+		for _, r := range alike[:shown] {
+			p.remedy(r)
+		}
+		if others := len(alike) - shown; others > 0 {
+			p.line("  --all shows the same for %s", text.Count(others, "other"))
+		}
 	}
 }
 
-// taintOffers gives the undoing no prompt, so that it is not pasted along with the taint.
-func (p *page) taintOffers(in Incident) {
-	shown := p.limit(1, len(in.TaintOffers))
-	for _, offer := range in.TaintOffers[:shown] {
-		p.line("  To move its workload, %s:", offer.Condition)
-		for _, command := range offer.Commands {
-			p.line("  $ %s", command)
-		}
-		p.line("  When the host is back: %s", offer.Undo)
+// remedy gives the undoing no prompt, so that it is not pasted along with the command.
+func (p *page) remedy(r Remedy) {
+	if r.Undo == "" {
+		r.Purpose += " (this cannot be undone)"
 	}
-	if more := len(in.TaintOffers) - shown; more > 0 {
-		p.line("  --all shows the same for %s", text.Count(more, "other Node"))
+	p.wrap("  ", r.Purpose+":")
+	for _, command := range r.Commands {
+		p.line("  $ %s", command)
+	}
+	if r.Undo != "" {
+		p.line("  %s: %s", r.UndoWhen, r.Undo)
 	}
 }
 

@@ -25,6 +25,7 @@ const (
 	kindPod        = "Pod"
 	kindBudget     = "PodDisruptionBudget"
 	kindAttachment = "VolumeAttachment"
+	kindVolume     = "PersistentVolume"
 	kindRequest    = "CertificateSigningRequest"
 	kindEvent      = "Event"
 	kindLease      = "Lease"
@@ -49,6 +50,8 @@ var effects = map[string]string{
 	fleet.KindRepair:      "verdicts leave out backoff and limits",
 	kindState:             "verdicts leave out stored evidence",
 	kindLease:             "no Node is confirmed down",
+	kindVolume:            "a workload that waits only for its volume is not named",
+	kindHost:              "nothing is said of the hosts' errors or power",
 }
 
 // gaps may be noted from several goroutines.
@@ -114,8 +117,11 @@ func (r fleetReader) keep(list client.ObjectList) {
 		}
 	case *unstructured.UnstructuredList:
 		for _, item := range list.Items {
-			if item.GetKind() == fleet.KindNodeCheck {
+			switch item.GetKind() {
+			case fleet.KindNodeCheck:
 				r.keepRemediations(item)
+			case fleet.KindHealthCheck:
+				r.into.pausedBy[item.GetName()] = pausedBy(item)
 			}
 		}
 	}

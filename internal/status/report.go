@@ -3,6 +3,7 @@ package status
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/install"
 	"github.com/machineguard/machineguard/policies"
@@ -49,6 +51,23 @@ type Report struct {
 	Waivers []policies.Waiver `json:"waivers,omitempty"`
 	// HandsOff is the annotation on the GuardPolicy that now holds every repair, if any.
 	HandsOff string `json:"handsOff,omitempty"`
+	// NoPolicy says that machineguard has no GuardPolicy that it can read, so that it repairs nothing, whatever RepairMode is.
+	NoPolicy bool `json:"noPolicy,omitempty"`
+}
+
+// NeedsAttention reports whether there is an incident above a notice, or a fault of machineguard's installation.
+// If there is none, it fails when the Nodes were not read, since most incidents would not have shown.
+func (r Report) NeedsAttention() (bool, error) {
+	in := r.Installation
+	switch {
+	case len(in.Problems) > 0, in.Installed && in.NoLeader != "":
+		return true, nil
+	case slices.ContainsFunc(r.Incidents, func(in Incident) bool { return in.Severity != Notice }):
+		return true, nil
+	case r.lacks(fleet.KindNode):
+		return false, errors.New("the Nodes could not be read, so there may be incidents that do not show")
+	}
+	return false, nil
 }
 
 // Pool is a MachineSet.
@@ -72,6 +91,8 @@ type Trouble struct {
 	State   decide.VerdictState `json:"state"`
 	Reason  decide.Reason       `json:"reason"`
 	Message string              `json:"message"`
+	// Family says what to do about a hold.
+	Family decide.Family `json:"family,omitempty"`
 	// Action is what is due, or would be but for Observe mode.
 	Action v1alpha1.RepairAction `json:"action,omitempty"`
 	// Until is when the wait or hold ends by itself.
@@ -79,7 +100,7 @@ type Trouble struct {
 	// Approve is the command by which a person can lift the hold.
 	Approve string `json:"approve,omitempty"`
 	// Reported is the running controller's hold, where that differs. It may know the cloud's answer; this command does not.
-	Reported *v1alpha1.Hold `json:"reported,omitempty"`
+	Reported *ReportedHold `json:"reported,omitempty"`
 	// IfDown is the verdict if a Lease that has been read only once goes on standing still.
 	IfDown *Trouble `json:"ifDown,omitempty"`
 	// Stock is what the stock health checks will do about a Machine.
@@ -88,6 +109,12 @@ type Trouble struct {
 	Notes []string `json:"notes,omitempty"`
 	// recheck is true if the provider would have been asked to look again, had machineguard been acting.
 	recheck bool
+}
+
+// ReportedHold is a hold in the GuardPolicy's status.
+type ReportedHold struct {
+	v1alpha1.Hold
+	Family decide.Family `json:"family,omitempty"`
 }
 
 // Repair is a record in brief.
@@ -106,7 +133,9 @@ type builder struct {
 	time time.Time
 	all  bool
 	// idle completes "machineguard ..." if it is known not to be repairing.
-	idle string
+	idle     string
+	noPolicy bool
+	platform evidence.Platform
 	// guarding is true if the stock health check's deletions are being judged.
 	guarding    bool
 	checks      map[string]assess.Budget
@@ -135,6 +164,8 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 	case installation.NoLeader != "":
 		b.idle = "has no leader"
 	}
+	b.platform, _ = evidence.PlatformOfCluster(s.fleet)
+	b.noPolicy = b.lacksPolicy(installation)
 	// Files may not show the webhooks. A leader that writes observedGeneration is of a version that has this one.
 	policy := s.fleet.Policy()
 	b.guarding = installation.GuardsDeletes ||
@@ -150,6 +181,7 @@ func (s *Snapshot) Report(installation install.Report, all bool) Report {
 		Time: b.time, Installation: installation, AdmissionMode: cfg.Admission.Mode, RepairMode: cfg.Repair.Mode,
 		Machine: s.scope.machine, Pool: s.scope.pool, Node: s.scope.node, Machines: len(machines), FromFiles: s.fromFiles(),
 		Pools: []Pool{}, HealthChecks: []assess.Budget{}, Findings: []v1alpha1.ScanFinding{}, Repairs: b.repairs(),
+		NoPolicy: b.noPolicy,
 	}
 	r.HandsOff, _ = cfg.HandsOff.At(b.time)
 	r.MachineGone = r.Machine != "" && len(machines) == 0 && s.fleet.Machines.Unreadable(r.Machine) == ""
@@ -195,10 +227,9 @@ func (b *builder) addTables(r *Report, machines []*fleet.Machine) {
 			r.Pools, shown[[2]string{fleet.KindMachineSet, set.Name}] = append(r.Pools, b.pool(set)), true
 		}
 	}
-	for _, h := range b.fleet.Checks.Sorted() {
-		if b.scope.whole() || slices.ContainsFunc(machines, func(m *fleet.Machine) bool { return h.Check.Selects(m.Labels) }) {
-			r.HealthChecks, shown[[2]string{fleet.KindHealthCheck, h.Name}] = append(r.HealthChecks, b.checks[h.Name]), true
-		}
+	for _, h := range b.checksInScope() {
+		r.HealthChecks = append(r.HealthChecks, b.checks[h.Name])
+		shown[[2]string{fleet.KindHealthCheck, h.Name}] = true
 	}
 	if !b.knowsNodes() {
 		r.HealthChecks = []assess.Budget{} // Every Node would count as missing.

@@ -120,12 +120,15 @@ func (b *builder) sayPending(requests []request) string {
 }
 
 func (b *builder) awaitingApproval(requests []request) symptom {
-	s := symptom{cause: PendingCSR, command: command("oc", "adm", "certificate", "approve", requests[0].name)}
+	s := symptom{cause: PendingCSR}.curedBy(Remedy{
+		Kind: ApproveCSR, Object: requests[0].name, Purpose: "To give the kubelet its certificate, only if the instance is yours",
+		Commands: []string{command("oc", "adm", "certificate", "approve", requests[0].name)},
+	})
 	s = s.saying(remark{key: "csr", text: b.sayPending(requests)})
 	if requests[0].serving {
 		s = s.saying(fact("without a valid serving certificate, logs, exec and metrics fail on its Node"))
 	}
-	return s.saying(fact("approve it only if the instance is yours; why it was not approved is in: " +
+	return s.saying(fact("why it was not approved is in: " +
 		"oc -n openshift-cluster-machine-approver logs deployment/machine-approver -c machine-approver-controller"))
 }
 

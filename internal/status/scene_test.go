@@ -92,7 +92,8 @@ func newScheme() *runtime.Scheme {
 func (s *scene) read(t *testing.T, name string) (Report, error) {
 	t.Helper()
 	scheme := newScheme()
-	api := fake.NewClientBuilder().WithScheme(scheme).WithIndex(&corev1.ConfigMap{}, "metadata.name", func(client.Object) []string { return nil })
+	api := fake.NewClientBuilder().WithScheme(scheme).WithReturnManagedFields()
+	api.WithIndex(&corev1.ConfigMap{}, "metadata.name", func(client.Object) []string { return nil })
 	for _, o := range append([]client.Object{&s.machine, &s.node, &s.set, &s.policy}, s.others...) {
 		if o.GetName() != "" {
 			api.WithObjects(o.DeepCopyObject().(client.Object))

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/decide"
@@ -73,4 +74,27 @@ func (s *Snapshot) machinesInScope() (found []*fleet.Machine) {
 		}
 	}
 	return found
+}
+
+func (s *Snapshot) checksInScope() (found []*fleet.HealthCheck) {
+	machines := s.machinesInScope()
+	for _, h := range s.fleet.Checks.Sorted() {
+		if s.scope.whole() || slices.ContainsFunc(machines, func(m *fleet.Machine) bool { return h.Check.Selects(m.Labels) }) {
+			found = append(found, h)
+		}
+	}
+	return found
+}
+
+// deletedNodeInScope also goes by the Repairs, which may be all that still ties a Node's name to its Machine and its pool.
+func (s *Snapshot) deletedNodeInScope(node string) bool {
+	if s.scope.has(node, "", node) {
+		return true
+	}
+	for r := range s.fleet.Repairs.All() {
+		if r.Spec.Node.Name == node && s.scope.has(r.Spec.Machine.Name, r.Spec.Pool.Name, "") {
+			return true
+		}
+	}
+	return false
 }

@@ -45,10 +45,16 @@ type Snapshot struct {
 	pods        map[string][]corev1.Pod
 	attachments map[string][]storagev1.VolumeAttachment
 	budgets     []policyv1.PodDisruptionBudget
+	// claims has "<namespace>/<name>" for each volume that is attached to a lost Node and to one Node at a time.
+	// pending has a pod that has yet to start for each claim that such a pod uses.
+	claims  map[string]string
+	pending map[string]corev1.Pod
 	// unmatched are the requests under names that nothing has.
 	unmatched []request
 	// hosts are keyed by their own names.
 	hosts map[string]host
+	// pausedBy is keyed by the name of a health check.
+	pausedBy map[string]time.Time
 	// remediators names the NodeHealthCheck that is remediating each Node.
 	remediators map[string]string
 	// controllersDown is true if the stock controllers' Deployment has no ready pod.
@@ -66,6 +72,7 @@ func Read(ctx context.Context, source Source, name string) (*Snapshot, error) {
 	s := &Snapshot{source: source, machineWords: map[string]machineWords{}, nodeWords: map[string]nodeWords{}}
 	s.gaps.byKind = map[string]Gap{}
 	s.remediators, s.unseen = map[string]string{}, map[string]symptom{}
+	s.pausedBy = map[string]time.Time{}
 	var err error
 	if s.fleet, err = watch.Load(ctx, fleetReader{source.Reader, s}, source.Namespace); err != nil {
 		return nil, err

@@ -24,18 +24,17 @@ type symptom struct {
 	// obstacles are the facts that keep a deletion from going on.
 	obstacles []remark
 	command   string
-	// offer is nil unless a person could move its workload.
-	offer *TaintOffer
-	// urgent makes its command the incident's.
-	urgent bool
-	// approvals are commands that lift a hold on the object. Some may be empty.
-	approvals []string
+	remedies  []Remedy
+	// serious makes a warning of a cause that is otherwise a notice.
+	serious bool
 }
 
 // remark is a line about one object. Of those with one key, the earliest stands for all.
 type remark struct {
 	key, text string
 	at        time.Time
+	// hold is the reason of the hold that it tells of, if any.
+	hold decide.Reason
 }
 
 func fact(text string) remark { return remark{key: text, text: text} }
@@ -56,16 +55,9 @@ func (b *builder) symptoms() []symptom {
 	}
 	found = append(found, b.unexplained(found)...)
 	for i, s := range found {
-		s = b.withTaint(b.withNext(s))
-		stuck, freed := b.stuckOn(s.node)
-		if !b.bringingBack(s.machine) {
-			s.next = append(s.next, freed...)
-		}
-		// After the first fact, so that it is not the line that is cut.
-		s.facts = slices.Insert(s.facts, min(1, len(s.facts)), stuck...)
-		found[i] = s
+		found[i] = b.withStuck(b.withTaint(b.withNext(s)))
 	}
-	return slices.Concat(found, b.strangers(found), b.clusterSymptoms())
+	return slices.Concat(found, b.strangers(found), b.clusterSymptoms(), b.pausedChecks(), b.policySymptoms())
 }
 
 // unexplained makes a symptom of each verdict that no other symptom accounts for.

@@ -2,7 +2,9 @@ package status
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -28,6 +30,10 @@ type TaintOffer struct {
 	Undo string `json:"undo"`
 }
 
+func setTaint(node string) string {
+	return command("oc", "adm", "taint", "node", node, outOfService.ToString())
+}
+
 func removeTaint(node string) string {
 	return command("oc", "adm", "taint", "node", node, outOfService.Key+"-")
 }
@@ -46,7 +52,11 @@ func (b *builder) remediated(n *fleet.Node) bool {
 // stillTainted explains a Node that has returned. Its kubelet need not be Ready, as the taint can keep its network away.
 func stillTainted(n *fleet.Node) symptom {
 	// A Node says Ready for a while after its host was switched off.
-	return symptom{cause: StillTainted, command: removeTaint(n.Name) + "  # if its host is running again"}.
+	r := Remedy{
+		Kind: RemoveTaint, Object: n.Name, Purpose: "To let it take workload again, if its host is running",
+		Commands: []string{removeTaint(n.Name)}, Undo: setTaint(n.Name), UndoWhen: "If the host is off after all",
+	}
+	return symptom{cause: StillTainted}.curedBy(r).
 		saying(fact("machineguard did not set the taint, and leaves it alone; until it is removed, the Node takes no workload"))
 }
 
@@ -62,12 +72,17 @@ func (b *builder) withTaint(s symptom) symptom {
 	commands := b.commandsToMove(n)
 	switch {
 	case len(commands) == 0, s.controlPlane, n.ControlPlane, n.Released, b.remediated(n), b.fenceWillMove(s.machine):
+	case b.ownHost(s.machine).cycledByAnother():
+		// They may switch it on at any moment.
 	case s.cause == Outage && b.scope.machine == "":
 		// First, so that it is not the line that is cut.
 		s.next = slices.Insert(s.next, min(1, len(s.next)), fact("hosts that fall silent together are often only cut off, so do not taint "+
 			"them out-of-service; for one that is really off, machineguard status NODE has the command"))
 	default:
-		s.offer = &TaintOffer{Node: n.Name, Condition: offerCondition, Commands: commands, Undo: removeTaint(n.Name)}
+		s = s.offering(Remedy{
+			Kind: TaintNode, Object: n.Name, Purpose: "To move its workload, " + offerCondition,
+			Commands: commands, Undo: removeTaint(n.Name), UndoWhen: "When the host is back",
+		})
 		if s.cause == NodeDown {
 			s.next = append(s.next, b.sayFenceAfter(s.machine)...)
 		}
@@ -89,17 +104,31 @@ func (b *builder) isDown(n *fleet.Node) bool {
 func (b *builder) commandsToMove(n *fleet.Node) (commands []string) {
 	pods := b.pods[n.Name]
 	if len(cluster.Releasable(pods))+len(b.attachments[n.Name]) > 0 && !b.nodeWords[n.Name].evicting {
-		commands = append(commands, command("oc", "adm", "taint", "node", n.Name, outOfService.ToString()))
+		commands = append(commands, setTaint(n.Name))
 	}
 	if slices.ContainsFunc(pods, outlastsTheTaint) {
-		// By Node and not by name, since a StatefulSet's next pod has the same name.
-		commands = append(commands, command("oc", "delete", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name, "--wait=false"))
+		commands = append(commands, deletePodsOn(n.Name))
 	}
 	return commands
+}
+
+// deletePodsOn goes by Node and not by name, since a StatefulSet's next pod has the same name.
+func deletePodsOn(node string) string {
+	return command("oc", "delete", "pods", "-A", "--field-selector", "spec.nodeName="+node, "--wait=false")
 }
 
 func outlastsTheTaint(pod corev1.Pod) bool {
 	tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &outOfService, false) }
 	running := len(cluster.Releasable([]corev1.Pod{pod})) > 0 && pod.DeletionTimestamp == nil
 	return running && slices.ContainsFunc(pod.Spec.Tolerations, tolerates)
+}
+
+// liftScaleDown removes the autoscaler's taint, whose value is when it was set.
+func liftScaleDown(node string, since time.Time) Remedy {
+	taint := corev1.Taint{Key: taintScaleDown, Value: strconv.FormatInt(max(since.Unix(), 0), 10), Effect: corev1.TaintEffectNoSchedule}
+	return Remedy{
+		Kind: RemoveTaint, Object: node, Purpose: "To let it take pods again",
+		Commands: []string{command("oc", "adm", "taint", "node", node, taintScaleDown+"-")},
+		Undo:     command("oc", "adm", "taint", "node", node, taint.ToString()), UndoWhen: undoIfMistaken,
+	}
 }

@@ -25,14 +25,13 @@ func (b *builder) troubles(pools []Pool) []Trouble {
 			found = append(found, Trouble{Kind: h.Kind, Name: h.Name, Pool: h.Name}.heldBy(h))
 		}
 	}
-	// Only the controller knows that it lacks a permission, or a cloud to fence with.
-	if h := reported(b.fleet, fleet.KindPolicy, v1alpha1.PolicyName); h != nil && h.Reason == string(decide.ReleaseNotPermitted) {
+	for _, h := range b.impairments() {
 		found = append(found, Trouble{Kind: h.Kind, Name: h.Name}.heldBy(h))
 	}
 	for _, u := range b.fleet.Unreadables() {
 		asked := map[string]string{fleet.KindMachine: b.scope.machine, fleet.KindMachineSet: b.scope.pool, fleet.KindNode: b.scope.node}
 		if v := decide.ReportUnreadable(u); b.scope.whole() || asked[u.Kind] == u.Name {
-			found = append(found, Trouble{Kind: u.Kind, Name: u.Name, State: v.State, Reason: v.Reason, Message: v.Message})
+			found = append(found, troubleFrom(u.Ref, v))
 		}
 	}
 	for _, s := range b.subjects {
@@ -72,14 +71,20 @@ func (b *builder) trouble(s *subject) Trouble {
 		t = t.heldBy(h)
 		t.IfDown = nil
 	default:
-		t.Reported = h
+		t.Reported = &ReportedHold{Hold: *h, Family: decide.Reason(h.Reason).Family()}
 	}
 	return t
 }
 
 func verdictOn(facts decide.Facts, observed decide.Observation, now time.Time) Trouble {
-	v := facts.Decide(observed, now)
-	t := Trouble{Kind: facts.Subject().Kind, Name: facts.Subject().Name, State: v.State, Reason: v.Reason, Message: v.Message}
+	return troubleFrom(facts.Subject(), facts.Decide(observed, now))
+}
+
+func troubleFrom(object fleet.Ref, v decide.Verdict) Trouble {
+	t := Trouble{Kind: object.Kind, Name: object.Name, State: v.State, Reason: v.Reason, Message: v.Message}
+	if v.State == decide.Held {
+		t.Family = v.Reason.Family()
+	}
 	t.Until, t.Approve = v.Until.UTC().Truncate(time.Second), v.Approve
 	if v.Repair != nil {
 		t.Action = v.Repair.Action
@@ -105,7 +110,7 @@ func (b *builder) noteMissingRecheck(t *Trouble, facts decide.MachineFacts, obse
 
 func (t Trouble) heldBy(h *v1alpha1.Hold) Trouble {
 	t.State, t.Reason, t.Message, t.Action, t.Until = decide.Held, decide.Reason(h.Reason), h.Message, "", time.Time{}
-	t.Approve = ""
+	t.Family, t.Approve = t.Reason.Family(), ""
 	if h.Until != nil {
 		t.Until = h.Until.UTC()
 	}

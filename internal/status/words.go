@@ -81,8 +81,16 @@ func (b *builder) describeMachine(name string) string {
 	return b.oc("describe", "machine.machine.openshift.io/"+name)
 }
 
+func (b *builder) deleteMachine(name string) string {
+	return b.oc("delete", "machine.machine.openshift.io/"+name)
+}
+
 func (b *builder) providerLog() string {
 	return b.oc("logs", "deployment/"+stockControllers, "-c", "machine-controller", "--tail=50")
 }
 
 func describeNode(name string) string { return command("oc", "describe", "node/"+name) }
+
+func cordonCommands(node string) (cordon, uncordon string) {
+	return command("oc", "adm", "cordon", node), command("oc", "adm", "uncordon", node)
+}

@@ -180,7 +180,7 @@ func statusForReaders(r repairRig) {
 		r.t.Errorf("Nodes that cannot be read count as missing: %+v", report)
 	}
 	r.oc("create", "clusterrole", "stock-reader", "--verb=get,list",
-		"--resource=machinesets,machinehealthchecks,nodes,leases,csr,pods,pdb,volumeattachments,events,configmaps,deployments,clusterversions")
+		"--resource=machinesets,machinehealthchecks,nodes,leases,csr,pods,pdb,volumeattachments,persistentvolumes,events,configmaps,deployments,clusterversions")
 	r.findsTheLastingCauses(grant("stock-reader", "^GuardPolicy Repair$"))
 	r.mentions(unwrapped(r.statusText("--kubeconfig", kubeconfig)),
 		"Not read: GuardPolicy (verdicts use the copy in ConfigMap machineguard-state)", "not permitted")

@@ -108,6 +108,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - metal3.io
+  resources:
+  - baremetalhosts
+  verbs:
+  - list
 {{- if eq .Values.monitoring "user-workload" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
