@@ -27,6 +27,7 @@ type statusFlags struct {
 	from   []string
 	noWait bool
 	all    bool
+	strict bool
 }
 
 func newStatusCommand() *cobra.Command {
@@ -47,21 +48,37 @@ func newStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.output == "text" {
-				_, err = io.WriteString(cmd.OutOrStdout(), report.Text(f.all))
+			if err := f.print(cmd, report); err != nil || !f.strict {
 				return err
 			}
-			return jsonEncoder(cmd).Encode(report)
+			return strictExit(report)
 		},
 	}
 	f.bind(cmd.Flags())
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "text or json")
 	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait 15s to see whether unreachable Nodes still renew their Leases")
 	cmd.Flags().BoolVar(&f.all, "all", false, "cut nothing short")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit 1 on an incident that is more than a notice, or if machineguard itself has a problem")
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "read this must-gather, folder or output of oc get -o yaml instead of a cluster (repeatable; - is standard input)")
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("from", "context")
 	return cmd
+}
+
+func (f *statusFlags) print(cmd *cobra.Command, report status.Report) error {
+	if f.output == "json" {
+		return jsonEncoder(cmd).Encode(report)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), report.Text(f.all))
+	return err
+}
+
+func strictExit(report status.Report) error {
+	needed, err := report.NeedsAttention()
+	if needed {
+		return exitError{code: 1}
+	}
+	return err
 }
 
 func (f *statusFlags) report(ctx context.Context, cmd *cobra.Command, name string) (status.Report, error) {
