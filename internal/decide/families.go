@@ -59,3 +59,13 @@ func (r Reason) Family() Family {
 	}
 	return ""
 }
+
+// Title says what to do about the family's holds.
+func (f Family) Title() string {
+	for _, listed := range HoldFamilies {
+		if listed.Family == f {
+			return listed.Title
+		}
+	}
+	return ""
+}
