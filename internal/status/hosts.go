@@ -30,8 +30,9 @@ type host struct {
 	power string
 	// keptOff is true if spec.online is false.
 	keptOff bool
-	// reboots are the keys of its reboot annotations.
-	reboots []string
+	// reboots are the keys of its reboot annotations, and ourRequest is the value of ours.
+	reboots    []string
+	ourRequest string
 	// uncontrolled says why the operator does not switch it; empty if it does.
 	uncontrolled string
 }
@@ -44,6 +45,7 @@ func hostOf(object unstructured.Unstructured) host {
 	h := host{
 		name: object.GetName(), state: word("status", "provisioning", "state"), consumer: word("spec", "consumerRef", "name"),
 		errorType: word("status", "errorType"), errorMessage: word("status", "errorMessage"),
+		ourRequest: object.GetAnnotations()[rebootOurs],
 	}
 	if on, found, _ := unstructured.NestedBool(object.Object, "status", "poweredOn"); found {
 		h.power = map[bool]string{true: "on", false: "off"}[on]
@@ -100,10 +102,10 @@ func (s *Snapshot) ownHost(m *fleet.Machine) host {
 // withHost adds what a Machine's host says. That may give a cause to a symptom that had none.
 func (b *builder) withHost(s symptom, m *fleet.Machine) symptom {
 	name, h := b.machineWords[m.Name].host, b.ownHost(m)
-	waitsForHost := slices.Contains([]Cause{Provisioning, NotJoining, Deleting, DeletionStuck}, s.cause)
 	if name == "" {
 		return s
 	}
+	waitsForHost := slices.Contains([]Cause{Provisioning, NotJoining, Deleting, DeletionStuck}, s.cause)
 	switch {
 	case h.errorMessage == "":
 	case s.cause == Provisioning || s.cause == NotJoining:
@@ -184,6 +186,6 @@ func (b *builder) withPowerOn(s symptom, m *fleet.Machine, h host) symptom {
 	return s.offering(Remedy{
 		Kind: PowerOnHost, Object: h.name, Purpose: "To let the host power on, since no running fence will do that",
 		Commands: []string{b.oc("annotate", object, rebootOurs+"-")},
-		Undo:     b.oc("annotate", object, rebootOurs+`={"mode":"hard"}`), UndoWhen: "To power it off again",
+		Undo:     b.oc("annotate", object, rebootOurs+"="+h.ourRequest), UndoWhen: "To power it off again",
 	})
 }

@@ -27,11 +27,12 @@ func TestStatusNamesTheCause(t *testing.T) {
 	policy.Repair.Mode, policy.Repair.Storm.MinNodes = v1alpha1.RepairObserve, new(int32(1000))
 	replica := r.unguardedReplica(policy)
 	r.SetProviderCloud(faultyCloud{r.Sim})
-	// The rows lose up to ten workers. Were that half of the cluster, status would tell of one outage and not of their causes.
+	// The rows lose up to eleven workers. Were that half of the cluster, status would tell of one outage and not of their causes.
 	r.pool(sandbox.Pool{Name: "steady", Replicas: 10})
 
 	rows := maps.Clone(stuckStates)
 	maps.Copy(rows, stockForecasts())
+	maps.Copy(rows, pastedRemedies)
 	r.together(rows)
 	r.together(map[string]func(repairRig){"from files": statusFromFiles, "read-only staff": statusForReaders})
 

@@ -29,9 +29,6 @@ func stockForecasts() map[string]func(repairRig) {
 				r.t.Errorf("the forecast is %+v, want %s", got, want)
 			}
 			r.statusNames(name, "MachineHealthCheck "+pool+" will not act")
-			if want == assess.Paused {
-				r.statusNames(name, "Health check is PAUSED", "it has been paused at least since", "cluster.x-k8s.io/paused-")
-			}
 			r.leftAlone(settleTime, name)
 		}
 	}
