@@ -114,7 +114,7 @@ func (w *World) fencedInVain(s *Server) bool {
 	// The hour counts from when machineguard could confirm the stop.
 	blind, margin := max(w.sightSince(), w.until[CloudDown], w.until[CloudWrong]), settleTime
 	earlier := slices.Max(append([]Time{0}, s.fencedBefore...))
-	stayedAway := s.cold && w.waited(rebootGrace, s.fenced, s.contactChanged)
+	stayedAway := s.fenced >= s.contactChanged && w.waited(rebootGrace, s.fenced)
 	return stayedAway || s.switchedOff && earlier != 0 && s.everAsked < max(earlier, blind)+fencedOncePer+margin
 }
 

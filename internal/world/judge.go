@@ -202,7 +202,7 @@ func (w *World) excuseForLoss(s *Server) Excuse {
 func (w *World) excuseForSkip(s *Server) Excuse {
 	wasStopped := s.stoppedUntil > s.contactChanged || s.Machine.InstanceState == "SHUTOFF"
 	switch {
-	case s.Pool.Fenced && w.off(s):
+	case s.switchedOff || s.released && w.off(s):
 		return FencedInDeletion
 	case s.seenAlive || s.cloudDenied:
 	case s.stormy && !wasStopped && !w.waited(stormPatience, s.deleted, s.contactChanged):

@@ -28,13 +28,13 @@ var fencedCeilings = map[string]map[world.HarmKind]ceiling{
 	guardedArm: {world.Destroyed: {1790, 1530}, world.RanTwice: {970, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
 
 	string(world.LongOutage):       {world.Destroyed: {1, 0}, world.RanTwice: {1, 0}},
-	string(world.SilentDrain):      {world.Destroyed: {17, 2}, world.RanTwice: {13, 1}},
+	string(world.SilentDrain):      {world.Destroyed: {17, 3}, world.RanTwice: {13, 1}},
 	string(world.FalseNodeRemoval): {world.Destroyed: {5, 0}, world.RanTwice: {9, 1}},
 	string(world.TimedOut):         {world.Destroyed: {73, 4}, world.RanTwice: {13, 0}, world.DataLost: {11, 2}},
 	string(world.CheckAtOnce):      {world.Destroyed: {1, 0}},
 	string(world.GuardOff):         {world.Destroyed: {24, 0}, world.DataLost: {7, 0}},
 	string(world.FencedInVain):     {world.Destroyed: {208, 3}},
-	string(world.FencedInDeletion): {world.Destroyed: {29, 43}},
+	string(world.FencedInDeletion): {world.Destroyed: {29, 42}},
 }
 
 // These keep harm from being lowered by doing nothing.

@@ -66,3 +66,15 @@ func TestAFenceThatBroughtItsHostBackExcusesNoLaterDeletion(t *testing.T) {
 		})
 	}
 }
+
+func TestAPersonsStopExcusesNoEarlySkipInAFencedPool(t *testing.T) {
+	h := history(world.Pool{Replicas: 1, VMs: true, Fenced: true},
+		world.Fault{Kind: world.Stop, For: 20 * minute}, world.Fault{At: sec, Kind: world.PersonDeletes})
+	// Without credentials there is no fence, and the test skips the drain in machineguard's place.
+	a := play(t, newArm(h), 2*minute)
+	a.SkipDrain(a.Servers[0])
+	a.Settle()
+	if harms := world.Compare(playStock(h), a.World); len(harms) != 1 || harms[0].Excuse != world.NoExcuse {
+		t.Errorf("got %+v, want one with no excuse", harms)
+	}
+}
