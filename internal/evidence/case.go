@@ -4,6 +4,7 @@ package evidence
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,6 +69,10 @@ func KnownOf(f *fleet.Fleet, zone, instance string) Known {
 		missingButReady: missingButReady.Of(f), dates: f.DatesOf(instance), problem: f.StateProblem(),
 	}
 	m, n := assess.ObjectsOf(f, instance)
+	k.Records = slices.DeleteFunc(k.Records, func(r *fleet.Repair) bool { return OfAnEarlierMachine(r, m) })
+	if OfAnEarlierMachine(k.Fence, m) {
+		k.Fence = nil
+	}
 	if n == nil {
 		return k
 	}

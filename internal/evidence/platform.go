@@ -3,6 +3,8 @@ package evidence
 import (
 	"slices"
 	"strings"
+
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 // Platform is how a provider differs from what the decisions assume.
@@ -43,6 +45,11 @@ func PlatformOf(providerID string) Platform {
 		return p
 	}
 	return usualPlatform
+}
+
+// OfAnEarlierMachine reports whether a record is about a host's former Machine, and so says nothing of its present one.
+func OfAnEarlierMachine(r *fleet.Repair, present *fleet.Machine) bool {
+	return r != nil && present != nil && tiedTo(present) != "" && r.Spec.Machine.UID != "" && r.Spec.Machine.UID != present.UID
 }
 
 // StopsGuest reports whether deleting a Machine with this instance-state stops its guest.

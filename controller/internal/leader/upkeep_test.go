@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 )
@@ -30,4 +32,18 @@ func TestARecordOfAnUnknownActionIsLeftAlone(t *testing.T) {
 	r.step("repair")
 	r.wantWrites()
 	r.wantOutcomes(v1alpha1.OutcomePending, v1alpha1.OutcomeExecuted)
+}
+
+func TestAFenceEndsWhenItsHostHasGoneToAnotherMachine(t *testing.T) {
+	const host = "baremetalhost:///machines/host/1"
+	for machine, want := range map[types.UID]v1alpha1.RepairOutcome{"m": v1alpha1.OutcomePending, "earlier": v1alpha1.OutcomeAbandoned} {
+		m, _ := lostMachine("m")
+		m.Spec.ProviderID, m.Status = new(host), machinev1.MachineStatus{}
+		fence := storedRepair(v1alpha1.ActionFence, v1alpha1.OutcomePending, time.Minute)
+		fence.Spec.Machine, fence.Spec.ProviderID = v1alpha1.Reference{Name: "m", UID: machine}, host
+		fence.Spec.Silence, fence.Status.Fence.Requests = &v1alpha1.Silence{}, 1
+		r := newRig(t, nil, m, fence)
+		r.step("repair")
+		r.wantOutcomes(want)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/machineguard/machineguard/controller/internal/job"
 	"github.com/machineguard/machineguard/internal/action"
 	"github.com/machineguard/machineguard/internal/decide"
+	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/metrics"
 	"github.com/machineguard/machineguard/internal/when"
@@ -42,7 +43,7 @@ func (u *upkeep) step(ctx context.Context) time.Time {
 	var next time.Time
 	u.View.Read(func(f *fleet.Fleet) {
 		pending, changes, next = unfinished(f, now)
-		ownerless = slices.DeleteFunc(slices.Clone(f.OpenFences()), func(r *fleet.Repair) bool { return f.MachineWith(r.Instance()) != nil })
+		ownerless = slices.DeleteFunc(slices.Clone(f.OpenFences()), func(r *fleet.Repair) bool { return owns(f.MachineWith(r.Instance()), r) })
 		if !now.Before(u.pruneAt) {
 			prunable, u.pruneAt = decide.Prunable(f, now), now.Add(pruneEvery)
 		}
@@ -125,10 +126,15 @@ func (u *upkeep) settle(ctx context.Context, r *fleet.Repair) (time.Time, error)
 	return again, u.setStatus(ctx, r, status)
 }
 
+// owns reports whether a Machine, which may be nil, is the one that carries a fence on.
+func owns(m *fleet.Machine, fence *fleet.Repair) bool {
+	return m != nil && m.Instance() == fence.Instance() && !evidence.OfAnEarlierMachine(fence, m)
+}
+
 // endFence ends one whose Machine is gone. Its instance is left as it is.
 func (u *upkeep) endFence(ctx context.Context, r *fleet.Repair) error {
 	m, err := u.API.Machine(ctx, r.Spec.Machine.Name)
-	if err != nil || m != nil && m.Instance() == r.Instance() {
+	if err != nil || owns(m, r) {
 		return err
 	}
 	why := "its Machine is gone"
