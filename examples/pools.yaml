@@ -27,7 +27,8 @@ spec:
     repair:
       maxInFlight: 10
       backoff: {initial: 30s, max: 10m}
-  # A host can take 20 minutes to reboot, and an hour to provision.
+  # Replacing a Machine wipes its host, so a silent one is power-cycled, and needs no MachineHealthCheck. That takes the
+  # components baremetal and fencing: see docs/fencing.md. A host can take 20 minutes to reboot, and an hour to provision.
   - name: bare-metal
     selector:
       matchLabels:
@@ -36,6 +37,7 @@ spec:
       timeout: 4h
       unreachableTimeout: 45m
     repair:
+      fenceAfter: 45s
       rebootGrace: 45m
       joinTimeout: 90m
       orphanNodeAfter: 1h

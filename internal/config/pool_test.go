@@ -36,7 +36,7 @@ func TestTheExamplesEntriesChangeOnlyWhatTheyName(t *testing.T) {
 			d.UnreachableTimeout, r.MaxInFlight, r.BackoffInitial, r.BackoffMax = "1m", 10, 30*time.Second, 10*time.Minute
 		}},
 		{map[string]string{set: "metal"}, "bare-metal", func(d *Drain, r *Repair) {
-			d.Timeout, d.UnreachableTimeout = "4h", "45m"
+			d.Timeout, d.UnreachableTimeout, r.FenceAfter = "4h", "45m", 45*time.Second
 			r.RebootGrace, r.JoinTimeout, r.OrphanNodeAfter, r.MaxInFlight = 45*time.Minute, 90*time.Minute, time.Hour, 1
 		}},
 	} {

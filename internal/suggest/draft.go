@@ -41,8 +41,7 @@ metadata:
 spec:
   # The Machines of this one MachineSet, and never the control plane.
   selector:
-%s    - {key: ` + labelRole + `, operator: NotIn, values: [master, control-plane]}
-  # %s
+%s  # %s
   maxUnhealthy: %s
   # %s
   unhealthyConditions:
@@ -56,7 +55,7 @@ func (d draft) String() string {
 	limit, why := d.budget()
 	t := timeoutsFor(d.pool)
 	atLeast := func(value, floor time.Duration) string { return text.Duration(max(value, floor)) }
-	return fmt.Sprintf(layout, d.name, d.namespace, d.selector(), why, limit, t.why,
+	return fmt.Sprintf(layout, d.name, d.namespace, selectorOf(d.set), why, limit, t.why,
 		atLeast(t.notReady, d.policy.MinConditionTimeout), atLeast(t.unknown, d.policy.MinConditionTimeout), atLeast(t.startup, d.policy.MinNodeStartupTimeout))
 }
 
@@ -91,11 +90,11 @@ func poolTerms(set *fleet.MachineSet) (terms []term) {
 	return terms
 }
 
-// selector ends inside matchExpressions.
-func (d draft) selector() string {
+// selectorOf is indented for a key at the second level.
+func selectorOf(set *fleet.MachineSet) string {
 	var exact, expressions string
 	used := map[string]bool{}
-	for _, t := range poolTerms(d.set) {
+	for _, t := range poolTerms(set) {
 		values := make([]string, len(t.values))
 		for i, value := range t.values {
 			values[i] = strconv.Quote(value)
@@ -109,7 +108,7 @@ func (d draft) selector() string {
 	if exact != "" {
 		exact = "    matchLabels:\n" + exact
 	}
-	return exact + "    matchExpressions:\n" + expressions
+	return exact + "    matchExpressions:\n" + expressions + "    - {key: " + labelRole + ", operator: NotIn, values: [master, control-plane]}\n"
 }
 
 // budget is a percentage if that rounds to at least 1 at the pool's smallest size, and otherwise a small count.
@@ -138,8 +137,6 @@ type timeouts struct {
 func timeoutsFor(p check.Pool) timeouts {
 	const m = time.Minute
 	switch provider := strings.ToLower(p.Provider); {
-	case strings.HasPrefix(provider, "baremetal"):
-		return timeouts{20 * m, 20 * m, 60 * m, "A bare-metal host can take 15 minutes to reboot, and replacing its Machine wipes it."}
 	case strings.HasPrefix(provider, "aws") && strings.Contains(p.InstanceType, "metal"):
 		return timeouts{8 * m, 15 * m, 40 * m, "Long enough for an AWS metal instance to reboot, which is slower than a virtual one."}
 	case strings.HasPrefix(provider, "aws"), strings.HasPrefix(provider, "gcp"):

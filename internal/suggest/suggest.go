@@ -1,4 +1,4 @@
-// Package suggest writes a safe MachineHealthCheck for each pool that lacks one.
+// Package suggest writes a safe MachineHealthCheck for each pool that lacks one, or on bare metal a fence.
 package suggest
 
 import (
@@ -21,6 +21,8 @@ type Suggestion struct {
 	Pool    string
 	YAML    string
 	Refusal string
+	// Fence is an entry for the GuardPolicy's pools, which is proposed in place of a check.
+	Fence string
 
 	check *policies.HealthCheck
 }
@@ -34,6 +36,9 @@ func For(c *check.Cluster, namespace string) ([]Suggestion, error) {
 	for _, name := range uncovered(rules, policy) {
 		set, pool := c.Fleet.Sets.Get(name), c.Pools[name]
 		s := Suggestion{Pool: name, Refusal: refusal(set, pool)}
+		if s.Refusal == "" && isBareMetal(pool) {
+			s = fenceFor(set, c.Fleet.Config())
+		}
 		if s.Refusal == "" {
 			d := draft{name: freeName(name, c.Fleet), namespace: namespace, set: set, pool: pool, policy: policy}
 			s.YAML = d.String()
@@ -106,12 +111,17 @@ func Write(w io.Writer, all []Suggestion, doubts []string) error {
 		out.WriteString("# Not taken into account (machineguard check says why): " + text.Plain(doubt) + "\n")
 	}
 	var checks []string
+	var fences string
 	for _, s := range all {
+		fences += s.Fence
 		if s.Refusal != "" {
 			out.WriteString(text.Plain("# No check for MachineSet "+s.Pool+": "+s.Refusal) + "\n")
 		} else {
 			checks = append(checks, s.YAML)
 		}
+	}
+	if fences != "" {
+		out.WriteString(asComment(fenceAdvice + fences))
 	}
 	if len(all) == 0 {
 		out.WriteString("# Every MachineSet has a health check.\n")

@@ -63,7 +63,7 @@ func drawFleet(t *rapid.T) (fleet string, pools []pool, sizes map[string][]int) 
 		pick(t, "percent", 50, 1, 10, 34, 100), pick(t, "condition", "1m", "0s", "90m"), pick(t, "startup", "5m", "2h"))
 	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "a-2", "no", "010", "1e3", "b.c"}), 1, 5, rapid.ID).Draw(t, "names") {
 		p := named(name, pick(t, "replicas", 0, 1, 2, 3, 5, 10, 200))
-		p.provider = pick(t, "provider", "", "kind: AWSMachineProviderConfig, instanceType: m5.metal", "kind: BareMetalMachineProviderSpec", "kind: 7")
+		p.provider = pick(t, "provider", "", "kind: AWSMachineProviderConfig, instanceType: m5.metal", "kind: VSphereMachineProviderSpec", "kind: 7")
 		sizes[name] = []int{p.replicas}
 		switch pick(t, "shape", "usual", "usual", "autoscaled", "autoscaled", "annotated", "covered", "spot", "own labels", "shared labels", "masters", "no labels") {
 		case "autoscaled":
@@ -139,7 +139,6 @@ func TestSuggestions(t *testing.T) {
 		{on("kind: AWSMachineProviderConfig, instanceType: m6i.large"), "nodeStartupTimeout: 25m"},
 		{on("kind: AWSMachineProviderConfig, instanceType: c5n.metal"), "nodeStartupTimeout: 40m"},
 		{on("kind: OpenstackProviderSpec"), "nodeStartupTimeout: 30m"},
-		{on("kind: BareMetalMachineProviderSpec"), "nodeStartupTimeout: 1h"},
 		{a.String() + existing("a", a.selector, "type: Ready, status: Unknown"), "# Every MachineSet has a health check."},
 		{a.String() + existing("a", "matchLabels: {b: c}", "type: Ready, status: Unknown"), `name: "a-2"`},
 		{a.String() + existing("a", a.selector, "type: Ready, status: False"), "# Not taken into account (machineguard check says why): <stdin>:7: MachineHealthCheck a"},
