@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,7 +36,8 @@ type Cloud struct {
 	opened cloud.Cloud
 }
 
-// New does no I/O. The names are files in dir, or absolute paths. The cluster's CAs are read besides.
+// New does no I/O. The names are files in dir, or absolute paths. One like "*.password" stands for all in dir that end so.
+// The cluster's CAs are read besides.
 func New(dir string, names []string, open func(Secret) (cloud.Cloud, error)) *Cloud {
 	return &Cloud{dir: dir, names: append(slices.Clone(names), fileClusterCAs), open: open}
 }
@@ -104,8 +106,12 @@ func (c *Cloud) read() (Secret, error) {
 	if c.dir == "" {
 		return nil, errors.New("no folder was given")
 	}
+	names, err := c.expandNames()
+	if err != nil {
+		return nil, err
+	}
 	secret := Secret{}
-	for _, name := range c.names {
+	for _, name := range names {
 		path := name
 		if !filepath.IsAbs(name) {
 			path = filepath.Join(c.dir, name)
@@ -118,4 +124,25 @@ func (c *Cloud) read() (Secret, error) {
 		}
 	}
 	return secret, nil
+}
+
+func (c *Cloud) expandNames() ([]string, error) {
+	var names []string
+	for _, name := range c.names {
+		ending, several := strings.CutPrefix(name, "*")
+		if !several {
+			names = append(names, name)
+			continue
+		}
+		files, err := os.ReadDir(c.dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, file := range files {
+			if strings.HasSuffix(file.Name(), ending) {
+				names = append(names, file.Name())
+			}
+		}
+	}
+	return names, nil
 }

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
@@ -18,10 +17,6 @@ import (
 	"github.com/machineguard/machineguard/internal/text"
 )
 
-// refusalPause spaces out logins with credentials that Keystone refused. It can lock an account
-// after a few failures, and the whole cluster shares this one.
-const refusalPause = 5 * time.Minute
-
 var apiVersion = regexp.MustCompile(`/v\d+(\.\d+)?(/|$)`)
 
 // keystone keeps one login for all lookups.
@@ -29,12 +24,7 @@ type keystone struct {
 	http    *http.Client
 	url     string
 	options gophercloud.AuthOptions
-
-	// turn is a lock that a waiting caller can give up on.
-	turn      chan struct{}
-	login     *login
-	refusal   error
-	refusedAt time.Time
+	session *connect.Session[login]
 }
 
 type login struct {
@@ -48,30 +38,17 @@ func newKeystone(client *http.Client, authURL string, options gophercloud.AuthOp
 		return nil, err
 	}
 	u.Path = strings.TrimSuffix(apiVersion.Split(u.Path, 2)[0], "/") + "/v3/"
-	return &keystone{http: client, url: u.String(), options: options, turn: make(chan struct{}, 1)}, nil
+	k := &keystone{http: client, url: u.String(), options: options}
+	k.session = connect.NewSession("Keystone", k.logIn)
+	return k, nil
 }
 
-// current logs in if there is no login yet, or only the stale one.
-func (k *keystone) current(ctx context.Context, stale *login) (*login, error) {
-	select {
-	case k.turn <- struct{}{}:
-		defer func() { <-k.turn }()
-	case <-ctx.Done():
-		return nil, fmt.Errorf("waiting for Keystone: %w", ctx.Err())
-	}
-	if k.login != nil && k.login != stale {
-		return k.login, nil
-	}
-	if k.refusal != nil && time.Since(k.refusedAt) < refusalPause {
-		return nil, k.refusal
-	}
-	k.login = nil
+func (k *keystone) logIn(ctx context.Context) (*login, error) {
 	result := tokens.Create(ctx, k.client(k.url, ""), &k.options)
 	if result.Err != nil {
 		err := describe("Keystone", result.Err)
 		if gophercloud.ResponseCodeIs(result.Err, http.StatusUnauthorized) {
-			err = fmt.Errorf("%w: check the user, secret and project in clouds.yaml", err)
-			k.refusal, k.refusedAt = err, time.Now()
+			err = connect.BadCredentials(fmt.Errorf("%w: check the user, secret and project in clouds.yaml", err))
 		}
 		return nil, err
 	}
@@ -79,8 +56,7 @@ func (k *keystone) current(ctx context.Context, stale *login) (*login, error) {
 	if err != nil {
 		return nil, describe("Keystone", err)
 	}
-	k.login = &login{token: result.Header.Get("X-Subject-Token"), catalog: catalog}
-	return k.login, nil
+	return &login{token: result.Header.Get("X-Subject-Token"), catalog: catalog}, nil
 }
 
 func (k *keystone) client(endpoint, token string) *gophercloud.ServiceClient {

@@ -99,7 +99,7 @@ func (c *compute) Lookup(ctx context.Context, ref cloud.Ref) (cloud.Instance, er
 func (c *compute) ask(ctx context.Context, region string, call func(*gophercloud.ServiceClient) error) (loginErr, callErr error) {
 	var stale *login
 	for {
-		session, err := c.keystone.current(ctx, stale)
+		session, err := c.keystone.session.Current(ctx, stale)
 		if err != nil {
 			return err, nil
 		}
