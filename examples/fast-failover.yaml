@@ -1,10 +1,10 @@
-# For a pool whose workload cannot wait, such as KubeVirt VMs, on OpenStack or AWS. When a Node falls silent,
-# machineguard switches its instance off, releases its pods and volumes once the cloud confirms that, and switches it on
-# again. The instance is kept, and no MachineHealthCheck is needed for this. See docs/fencing.md.
+# For a pool whose workload cannot wait, such as KubeVirt VMs, on OpenStack, AWS, vSphere or bare metal. When a Node
+# falls silent, machineguard switches its instance off, releases its pods and volumes once the cloud confirms that, and
+# switches it on again. The instance is kept, and no MachineHealthCheck is needed for this. See docs/fencing.md.
 #
-# It needs cloud credentials and the fencing component: see docs/install.md. It helps with a guest that hangs or is cut
-# off, on a hypervisor that answers. On OpenStack, Nova gives a hung guest 60 s more to shut down, unless the image that
-# it was made from has a lower os_shutdown_timeout.
+# It needs the platform's component and the fencing component: see docs/install.md. It helps with a guest that hangs or
+# is cut off, on a hypervisor that answers. On OpenStack, Nova gives a hung guest 60 s more to shut down, unless the
+# image that it was made from has a lower os_shutdown_timeout.
 #
 # Put your MachineSet's name in the selector. Applying the GuardPolicy replaces the settings that you have applied
 # before: if there are any, add the entry under pools to those instead.

@@ -14,12 +14,16 @@ shift 2
 [[ $image =~ ^[a-zA-Z0-9][a-zA-Z0-9._:/@-]*$ ]] || fail "'$image' is not an image reference"
 [[ -f $manifests/overlays/$overlay/kustomization.yaml ]] || fail "no overlay '$overlay'; there are: $(choices overlays)"
 
-needs=(machine.openshift.io/v1beta1) components=() clouds=0 monitors=0 fencing=
+needs=(machine.openshift.io/v1beta1) components=() clouds=0 monitors=0 fencing= credentials=
 if [[ $overlay == cert-manager ]]; then needs+=(cert-manager.io/v1); fi
 for component; do
   [[ -f $manifests/components/$component/kustomization.yaml ]] || fail "no component '$component'; there are: $(choices components)"
+  # What a component holds says whether it is a cloud's, and which APIs it needs.
+  has() { grep -rqF -- "$1" "$manifests/components/$component"; }
+  if has --cloud=; then clouds=$((clouds + 1)); fi
+  if has 'apiVersion: cloudcredential.openshift.io/v1'; then needs+=(cloudcredential.openshift.io/v1) credentials=yes; fi
+  if has --cloud=baremetal; then needs+=(metal3.io/v1alpha1); fi
   case $component in
-    aws | openstack) needs+=(cloudcredential.openshift.io/v1) clouds=$((clouds + 1)) ;;
     fencing)
       fencing=yes
       continue
@@ -34,8 +38,8 @@ done
 ((clouds <= 1)) || fail "choose one cloud"
 ((monitors <= 1)) || fail "choose one of user-monitoring and monitoring"
 if [[ $fencing ]]; then
-  ((clouds)) || fail "fencing needs a cloud that can switch instances off: add the component aws or openstack"
-  # It changes the cloud's request, so it comes last.
+  ((clouds)) || fail "fencing needs a cloud that can switch instances off: add your platform's component"
+  # It changes the cloud's request or role, so it comes last.
   components+=(manifests/components/fencing)
 fi
 
@@ -64,7 +68,7 @@ OC=$oc "$manifests/remove-old-request.sh"
 "$oc" apply -f "$dir/all.yaml"
 
 # Before OpenShift 4.19 the credentials lack the cloud's own CA, and a pod cannot mount it from another namespace.
-if ((clouds)); then
+if [[ $credentials ]]; then
   "$oc" get --ignore-not-found -n openshift-config configmap cloud-provider-config -o 'jsonpath={.data.ca-bundle\.pem}' >"$dir/ca-bundle.pem"
 fi
 if [[ -s $dir/ca-bundle.pem ]]; then

@@ -23,6 +23,7 @@ fi
 "$oc" delete --ignore-not-found -n openshift-config-managed configmap machineguard-dashboard
 "$oc" delete --ignore-not-found clusterrolebinding,clusterrole machineguard-metrics machineguard-release
 "$oc" delete --ignore-not-found -n kube-node-lease rolebinding,role machineguard-release
+"$oc" delete --ignore-not-found -n openshift-machine-api rolebinding,role machineguard-hosts
 
 # Everything else is in the base or goes with its namespace.
 "$oc" delete --ignore-not-found -k "$manifests/base" --timeout=5m

@@ -12,14 +12,20 @@ require (
 	github.com/cert-manager/cert-manager v1.21.3
 	github.com/container-storage-interface/spec v1.12.0
 	github.com/gophercloud/gophercloud/v2 v2.16.0
+	github.com/vmware/govmomi v0.52.0
 	k8s.io/kubelet v0.37.2
+	sigs.k8s.io/cluster-api v1.11.3
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
 require (
 	github.com/aws/aws-sdk-go-v2/internal/v4a v1.5.15 // indirect
 	github.com/aws/aws-sdk-go-v2/service/sts v1.54.0 // indirect
+	github.com/pkg/errors v0.9.1 // indirect
+	gopkg.in/gcfg.v1 v1.2.3 // indirect
 	gopkg.in/ini.v1 v1.68.0 // indirect
+	gopkg.in/warnings.v0 v0.1.2 // indirect
+	k8s.io/cloud-provider-vsphere v1.32.2 // indirect
 )
 
 require (
@@ -149,7 +155,7 @@ require (
 	k8s.io/kube-aggregator v0.36.2 // indirect
 	k8s.io/kube-openapi v0.0.0-20260721132016-d427ff9ee9ad // indirect
 	k8s.io/kubectl v0.37.2 // indirect
-	k8s.io/utils v0.0.0-20260626114624-be93311217bd // indirect
+	k8s.io/utils v0.0.0-20260626114624-be93311217bd
 	sigs.k8s.io/apiserver-network-proxy/konnectivity-client v0.36.0 // indirect
 	sigs.k8s.io/gateway-api v1.6.0 // indirect
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect

@@ -22,9 +22,6 @@ import (
 	"github.com/machineguard/machineguard/certs"
 	"github.com/machineguard/machineguard/controller"
 	"github.com/machineguard/machineguard/internal/audit"
-	"github.com/machineguard/machineguard/internal/cloud"
-	"github.com/machineguard/machineguard/internal/cloud/aws"
-	"github.com/machineguard/machineguard/internal/cloud/openstack"
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/deleteguard"
 	"github.com/machineguard/machineguard/internal/fleet"
@@ -36,9 +33,8 @@ import (
 type runFlags struct {
 	clusterFlags
 	serverFlags
-	auditLog         string
-	cloud            string
-	cloudCredentials string
+	cloudFlags
+	auditLog string
 }
 
 func newRunCommand() *cobra.Command {
@@ -52,9 +48,8 @@ func newRunCommand() *cobra.Command {
 	flags := cmd.Flags()
 	f.clusterFlags.bind(flags)
 	f.serverFlags.bind(flags)
+	f.cloudFlags.bind(flags)
 	flags.StringVar(&f.auditLog, "audit-log", "", "file to append audit lines to (default: standard output)")
-	flags.StringVar(&f.cloud, "cloud", "none", "cloud to ask for proof: none, openstack or aws")
-	flags.StringVar(&f.cloudCredentials, "cloud-credentials", "", "folder that holds the cloud Secret's keys as files")
 	return cmd
 }
 
@@ -70,7 +65,7 @@ func startLog(w io.Writer) logr.Logger {
 }
 
 func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
-	reader, err := f.cloudReader()
+	kind, err := f.chosenCloud()
 	if err != nil {
 		return err
 	}
@@ -94,6 +89,7 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 	defer stopEvents()
 
 	watcher := watch.New(api, f.namespace)
+	reader := kind.open(cloudParts{credentials: f.cloudCredentials, api: api, view: watcher.View, namespace: f.namespace})
 	webhook.Register(mgr.GetWebhookServer(), watcher.View, trail)
 	guard := &deleteguard.Guard{API: cluster.New(api, f.namespace), View: watcher.View, Clock: clock.RealClock{}}
 	webhook.RegisterDeleteGuard(mgr.GetWebhookServer(), guard, trail)
@@ -115,6 +111,11 @@ func (f *runFlags) run(ctx context.Context, logger logr.Logger) error {
 			return err
 		}
 	}
+	if background, hasOne := reader.(manager.Runnable); hasOne {
+		if err := mgr.Add(background); err != nil {
+			return err
+		}
+	}
 	logger.Info("starting", "version", buildVersion(), "namespace", f.namespace, "cloud", f.cloud)
 	return runWithTrail(ctx, mgr, trail)
 }
@@ -133,22 +134,6 @@ func runWithTrail(ctx context.Context, mgr manager.Manager, trail *audit.Trail) 
 	err := mgr.Start(ctx)
 	stopTrail()
 	return errors.Join(err, <-flushed)
-}
-
-func (f *runFlags) cloudReader() (cloud.Cloud, error) {
-	clouds := map[string]func(string) cloud.Cloud{"openstack": openstack.New, "aws": aws.New}
-	newCloud, known := clouds[f.cloud]
-	switch {
-	case f.cloud == "none" && f.cloudCredentials != "":
-		return nil, errors.New("--cloud-credentials needs --cloud=openstack or --cloud=aws")
-	case f.cloud == "none":
-		return nil, nil
-	case !known:
-		return nil, fmt.Errorf("--cloud is %q; use none, openstack or aws", f.cloud)
-	case f.cloudCredentials == "":
-		return nil, fmt.Errorf("--cloud=%s needs --cloud-credentials", f.cloud)
-	}
-	return newCloud(f.cloudCredentials), nil
 }
 
 // startEvents uses the core Event API. The newer one drops an Event that differs from the last only in its text.

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Reader looks instances up. It is safe for concurrent use, and bounds the time of each call.
@@ -37,6 +39,11 @@ type Ref struct {
 	ProviderID string
 	// Region is the Machine's region, if it is known.
 	Region string
+	// VCenter is the server in a vSphere Machine's providerSpec. The providerID names none.
+	VCenter string
+	// MachineName and MachineUID are empty for a Node that has no Machine.
+	MachineName string
+	MachineUID  types.UID
 }
 
 // InstanceState is what a cloud says of an instance. The values are metric labels.
@@ -48,7 +55,7 @@ const (
 	Exists InstanceState = "exists"
 	// Errored is Nova's ERROR, which says nothing about power.
 	Errored InstanceState = "error-state"
-	// Deleted is proof: EC2's terminated, or a Nova delete that the compute host completed.
+	// Deleted is proof, such as EC2's terminated, or a Nova delete that the compute host completed.
 	Deleted InstanceState = "deleted"
 	// Unproven means that the instance was ours and its record is deleted, but the guest may still run.
 	Unproven InstanceState = "unproven"
@@ -75,7 +82,8 @@ const (
 // Instance is a cloud's answer.
 type Instance struct {
 	State InstanceState
-	// Stopped is true of an instance that exists, and is switched off or frozen.
+	// Stopped is true of an instance that exists, and is switched off or frozen. It lets a drain be skipped in a storm,
+	// so it is false if the cloud is only repeating what it last saw.
 	Stopped bool
 	Power   Power
 	// Unstoppable says why it cannot be switched off and on again, such as "it is a spot instance"; empty if it can.
@@ -90,7 +98,14 @@ type Instance struct {
 	Fault string
 }
 
-// IsStopped knows the words of Nova, EC2 and vSphere for an instance that is switched off or frozen.
-func IsStopped(word string) bool {
-	return slices.Contains([]string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED", "stopped", "poweredOff"}, word)
+// stoppedWords are compared with their case: GCP's TERMINATED is stopped, and EC2's terminated is deleted.
+var stoppedWords = []string{
+	"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED", // Nova; GCP has the last too
+	"stopped",                 // EC2
+	"poweredOff", "suspended", // vSphere
+	"Stopped", "Deallocated", // Azure
+	"TERMINATED", "STOPPED", // GCP
 }
+
+// IsStopped knows each platform's words for an instance that is switched off or frozen.
+func IsStopped(word string) bool { return slices.Contains(stoppedWords, word) }

@@ -47,7 +47,7 @@ type Question struct {
 
 // QuestionAbout is the one about a Machine's instance.
 func QuestionAbout(m *fleet.Machine) Question {
-	return Question{Ref: cloud.Ref{ProviderID: m.ProviderID, Region: m.Region()}, Failed: m.Failed(), Errored: m.Errored()}
+	return Question{Ref: m.CloudRef(), Failed: m.Failed(), Errored: m.Errored()}
 }
 
 // Answer is the cloud's latest clear word on an instance. A failed call leaves it standing.

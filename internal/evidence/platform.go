@@ -47,6 +47,18 @@ func PlatformOf(providerID string) Platform {
 	return usualPlatform
 }
 
+// Clouds returns each platform's value of --cloud, in order.
+func Clouds() []string {
+	var names []string
+	for _, p := range platforms {
+		if p.Cloud != "" {
+			names = append(names, p.Cloud)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // OfAnEarlierMachine reports whether a record is about a host's former Machine, and so says nothing of its present one.
 func OfAnEarlierMachine(r *fleet.Repair, present *fleet.Machine) bool {
 	return r != nil && present != nil && tiedTo(present) != "" && r.Spec.Machine.UID != "" && r.Spec.Machine.UID != present.UID

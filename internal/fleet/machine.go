@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -48,7 +49,9 @@ type Machine struct {
 	// Owned is true if anything controls it. The stock health check deletes no other.
 	Owned      bool
 	ProviderID string
-	Phase      string
+	// VCenter is empty unless it has a VM on vSphere.
+	VCenter string
+	Phase   string
 	// NodeRef is the name in status.nodeRef.
 	NodeRef string
 	// Addresses are its host names and IP addresses, kept until it has a nodeRef.
@@ -100,6 +103,7 @@ func NewMachine(in *machinev1.Machine) *Machine {
 		Annotations:       ourAnnotations(in.Annotations),
 		Created:           in.CreationTimestamp.Time,
 		ProviderID:        ptr.Deref(in.Spec.ProviderID, ""),
+		VCenter:           vCenterOf(in),
 		Phase:             ptr.Deref(in.Status.Phase, ""),
 		InstanceState:     in.Annotations[annotationInstanceState],
 		Error:             text.Clip(cmp.Or(ptr.Deref(in.Status.ErrorMessage, ""), creationError(in)), 1024),
@@ -153,6 +157,11 @@ func (m *Machine) Zone() string { return m.Labels[labelZone] }
 // Region is empty on platforms that have none.
 func (m *Machine) Region() string { return m.Labels[labelRegion] }
 
+// CloudRef is how a cloud is asked about its instance.
+func (m *Machine) CloudRef() cloud.Ref {
+	return cloud.Ref{ProviderID: m.ProviderID, Region: m.Region(), VCenter: m.VCenter, MachineName: m.Name, MachineUID: m.UID}
+}
+
 func (m *Machine) readOwners(owners []metav1.OwnerReference) {
 	for _, owner := range owners {
 		m.Owned = m.Owned || ptr.Deref(owner.Controller, false)
@@ -200,6 +209,16 @@ func creationError(in *machinev1.Machine) string {
 		}
 	}
 	return ""
+}
+
+func vCenterOf(in *machinev1.Machine) string {
+	if !strings.HasPrefix(ptr.Deref(in.Spec.ProviderID, ""), "vsphere:") || in.Spec.ProviderSpec.Value == nil {
+		return ""
+	}
+	var spec struct{ Workspace struct{ Server string } }
+	// One that does not fit names no vCenter, and the lookup says so.
+	_ = json.Unmarshal(in.Spec.ProviderSpec.Value.Raw, &spec)
+	return intern(spec.Workspace.Server)
 }
 
 func hookNames(hooks []machinev1.LifecycleHook) []string {

@@ -4,11 +4,11 @@ image: ""
 # Who issues the serving certificate: cert-manager or service-ca. To switch, uninstall first.
 certificates: cert-manager
 
-# Which cloud to ask for proof: none, aws or openstack.
-# OpenStack, and AWS in passthrough mode, give the pods a copy of the cluster's root credential.
+# Which cloud to ask for proof: none, aws, baremetal, openstack or vsphere.
+# OpenStack, vSphere, and AWS in passthrough mode, give the pods a copy of the cluster's root credential.
 cloud: none
 
-# Whether to ask that cloud for the permission to switch instances off and on. OpenStack's credential has it in any case.
+# Whether to ask that cloud for the permission to switch instances off and on. A root credential has it in any case.
 # Nothing is fenced until the policy sets repair.fenceAfter.
 fencing: false
 

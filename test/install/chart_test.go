@@ -40,6 +40,10 @@ func everyInstallation() []installation {
 		"cloud=openstack":              {"openstack"},
 		"cloud=aws,fencing=true":       {"aws", "fencing"},
 		"cloud=openstack,fencing=true": {"openstack", "fencing"},
+		"cloud=vsphere":                {"vsphere"},
+		"cloud=vsphere,fencing=true":   {"vsphere", "fencing"},
+		"cloud=baremetal":              {"baremetal"},
+		"cloud=baremetal,fencing=true": {"baremetal", "fencing"},
 	}
 	var all []installation
 	for _, rest := range []installation{

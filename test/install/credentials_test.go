@@ -3,6 +3,8 @@ package install
 import (
 	"context"
 	"errors"
+	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -98,5 +100,11 @@ func TestTheFolderForCcoctlHoldsOneRequest(t *testing.T) {
 	}
 	if accounts, _, _ := unstructured.NestedStringSlice(objects[0].Object, "spec", "serviceAccountNames"); strings.Join(accounts, ",") != name {
 		t.Errorf("the role would trust %q", accounts)
+	}
+	component, err := os.ReadFile(repo(t, "manifests/components/aws/kustomization.yaml"))
+	must(t, err)
+	token, _, _ := unstructured.NestedString(objects[0].Object, "spec", "cloudTokenPath")
+	if !strings.Contains(string(component), "mountPath: "+path.Dir(token)+",") || !strings.Contains(string(component), "path: "+path.Base(token)+",") {
+		t.Errorf("the operator would name the token %q, which is not the one that the component mounts", token)
 	}
 }

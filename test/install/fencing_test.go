@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/machineguard/machineguard/test/sandbox"
@@ -42,6 +43,22 @@ func splitRequest(t *testing.T, manifest string) ([]iamStatement, []*unstructure
 	return statements, objects
 }
 
+// verbsOn returns all that a manifest's roles allow machineguard on a resource. The reader's role is for people.
+func verbsOn(t *testing.T, manifest, resource string) (verbs []string) {
+	t.Helper()
+	for _, object := range decode(t, manifest) {
+		if kind := object.GetKind(); kind != "Role" && kind != "ClusterRole" || object.GetName() == "machineguard-reader" {
+			continue
+		}
+		for _, rule := range convert[rbacv1.Role](t, object).Rules {
+			if slices.Contains(rule.Resources, resource) {
+				verbs = append(verbs, rule.Verbs...)
+			}
+		}
+	}
+	return verbs
+}
+
 func TestThePermissionToFence(t *testing.T) {
 	t.Parallel()
 	c := sandbox.StartForTest(t, sandbox.Options{NoControllers: true})
@@ -51,7 +68,7 @@ func TestThePermissionToFence(t *testing.T) {
 	reading := []iamStatement{allow("ec2:DescribeInstances")}
 	fencing := slices.Concat(reading, []iamStatement{allow("ec2:DescribeInstanceTypes"), allow("ec2:StopInstances", "ec2:StartInstances")})
 
-	for cloud, want := range map[string]struct{ without, with []iamStatement }{"aws": {reading, fencing}, "openstack": {}} {
+	for cloud, want := range map[string]struct{ without, with []iamStatement }{"aws": {reading, fencing}, "openstack": {}, "vsphere": {}} {
 		t.Run("it is all that the component changes on "+cloud, func(t *testing.T) {
 			without, before := splitRequest(t, render(t, c, kustomizationOf("service-ca", cloud)))
 			with, after := splitRequest(t, render(t, c, kustomizationOf("service-ca", cloud, "fencing")))
@@ -60,6 +77,25 @@ func TestThePermissionToFence(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("only the component lets it change a BareMetalHost", func(t *testing.T) {
+		for want, components := range map[string][]string{"get list": {"baremetal"}, "get list patch": {"baremetal", "fencing"}} {
+			manifest := render(t, c, kustomizationOf("service-ca", components...))
+			if got := strings.Join(verbsOn(t, manifest, "baremetalhosts"), " "); got != want {
+				t.Errorf("%v allow %q, want %q", components, got, want)
+			}
+			if strings.Contains(manifest, "cloud-credentials") {
+				t.Errorf("%v ask for credentials", components)
+			}
+		}
+	})
+
+	t.Run("the manual's patch does without the root account on vSphere", func(t *testing.T) {
+		manifest := render(t, c, kustomizationOf("service-ca", "vsphere", "fencing")+documented(t, "An account of its own on vSphere"))
+		if strings.Contains(manifest, "CredentialsRequest") || !strings.Contains(manifest, cloudSecret) {
+			t.Errorf("want the Secret mounted, and no request for it, in:\n%s", manifest)
+		}
+	})
 
 	t.Run("the manual's patch limits it to one cluster", func(t *testing.T) {
 		want := slices.Clone(fencing)
@@ -73,9 +109,11 @@ func TestThePermissionToFence(t *testing.T) {
 
 	t.Run("it needs a cloud before it", func(t *testing.T) {
 		refuses(t, c, "make deploy IMG=a COMPONENTS='fencing monitoring'", "fencing needs a cloud")
+		refuses(t, c, "make deploy IMG=a COMPONENTS='baremetal vsphere'", "choose one cloud")
+		refuses(t, c, "make deploy IMG=a OVERLAY=service-ca COMPONENTS='baremetal fencing'", "does not serve metal3.io/v1alpha1")
 		for _, components := range [][]string{{"fencing"}, {"fencing", "aws"}} {
 			folder := besideACheckout(t, kustomizationOf("service-ca", components...))
-			refuses(t, c, "oc kustomize "+folder, "nothing selected by CredentialsRequest")
+			refuses(t, c, "oc kustomize "+folder, "nothing selected by ClusterRole")
 		}
 	})
 

@@ -1,5 +1,5 @@
 {{- if and .Values.fencing (eq .Values.cloud "none") }}
-{{- fail "fencing needs a cloud that can switch instances off: set cloud to aws or openstack" }}
+{{- fail "fencing needs a cloud that can switch instances off: set cloud to your platform" }}
 {{- end }}
 
 {{- /* A lookup finds nothing under `helm template`, so these hold only against a cluster. */}}

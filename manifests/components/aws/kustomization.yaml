@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components:
-- ../../parts/cloud
+- ../../parts/credentials
 resources:
 - credentials/credentialsrequest.yaml
 patches:

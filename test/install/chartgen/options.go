@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/machineguard/machineguard/internal/evidence"
 )
 
 // An option is a value of the chart that chooses an overlay or a component.
@@ -22,7 +24,7 @@ const (
 var (
 	certificates = option{"certificates", []string{"cert-manager", "service-ca"}}
 	monitoring   = option{"monitoring", []string{"none", "user-workload", "platform"}}
-	cloud        = option{"cloud", []string{"none", "aws", "openstack"}}
+	cloud        = option{"cloud", append([]string{"none"}, evidence.Clouds()...)}
 	fencing      = option{"fencing", []string{off, on}}
 
 	// groups hold the options that change what each other gives. Options of different groups are never built together:

@@ -24,5 +24,6 @@ spec:
                 type: object
                 properties: {name: {type: string}, namespace: {type: string}}
               serviceAccountNames: {type: array, items: {type: string}}
+              cloudTokenPath: {type: string}
               providerSpec: {type: object, x-kubernetes-preserve-unknown-fields: true}
           status: {type: object, x-kubernetes-preserve-unknown-fields: true}

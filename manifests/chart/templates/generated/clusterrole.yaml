@@ -126,7 +126,7 @@ rules:
   verbs:
   - get
 {{- end }}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "baremetal" "openstack" "vsphere" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

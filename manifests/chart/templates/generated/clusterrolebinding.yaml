@@ -29,7 +29,7 @@ subjects:
   name: machineguard-metrics
   namespace: machineguard
 {{- end }}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "baremetal" "openstack" "vsphere" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -409,7 +409,7 @@ metadata:
   name: machineguard-dashboard
   namespace: openshift-config-managed
 {{- end }}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,12 +1,19 @@
 {{- /* Generated from the kustomize sources by `make generate`. Do not edit. */}}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
 ---
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 metadata:
+  {{- if eq .Values.cloud "aws" }}
+  labels:
+    machineguard.io/cloud: aws
+  {{- end }}
   name: machineguard
   namespace: machineguard
 spec:
+  {{- if eq .Values.cloud "aws" }}
+  cloudTokenPath: /var/run/secrets/openshift/serviceaccount/token
+  {{- end }}
   providerSpec:
     apiVersion: cloudcredential.openshift.io/v1
     {{- if eq .Values.cloud "aws" }}
@@ -14,6 +21,9 @@ spec:
     {{- end }}
     {{- if eq .Values.cloud "openstack" }}
     kind: OpenStackProviderSpec
+    {{- end }}
+    {{- if eq .Values.cloud "vsphere" }}
+    kind: VSphereProviderSpec
     {{- end }}
     {{- if eq .Values.cloud "aws" }}
     statementEntries:

@@ -43,8 +43,14 @@ spec:
         - --metrics-bind-address=:8443
         - --metrics-secure
         - --health-probe-bind-address=:8081
-        {{- if eq .Values.cloud "aws" "openstack" }}
+        {{- if eq .Values.cloud "baremetal" }}
+        - --cloud=baremetal
+        {{- end }}
+        {{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
         - --cloud-credentials=/etc/machineguard/cloud
+        {{- end }}
+        {{- if eq .Values.cloud "vsphere" }}
+        - --cloud=vsphere
         {{- end }}
         {{- if eq .Values.cloud "openstack" }}
         - --cloud=openstack
@@ -57,7 +63,7 @@ spec:
           value: "2"
         - name: HTTP2_PING_TIMEOUT_SECONDS
           value: "5"
-        {{- if eq .Values.cloud "aws" "openstack" }}
+        {{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
         envFrom:
         - configMapRef:
             name: machineguard-cloud-env
@@ -107,7 +113,7 @@ spec:
         - mountPath: /etc/machineguard/tls
           name: tls
           readOnly: true
-        {{- if eq .Values.cloud "aws" "openstack" }}
+        {{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
         - mountPath: /etc/machineguard/cloud
           name: cloud
           readOnly: true
@@ -145,7 +151,7 @@ spec:
       - name: tls
         secret:
           secretName: machineguard-serving-cert
-      {{- if eq .Values.cloud "aws" "openstack" }}
+      {{- if eq .Values.cloud "aws" "openstack" "vsphere" }}
       - name: cloud
         projected:
           sources:

@@ -175,7 +175,7 @@ rules:
   - list
   - watch
 {{- end }}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "baremetal" "openstack" "vsphere" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -189,4 +189,28 @@ rules:
   - leases
   verbs:
   - list
+{{- end }}
+{{- if eq .Values.cloud "baremetal" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machineguard-hosts
+  namespace: openshift-machine-api
+rules:
+- apiGroups:
+  - metal3.io
+  resources:
+  - baremetalhosts
+  verbs:
+  - get
+  - list
+{{- if .Values.fencing }}
+- apiGroups:
+  - metal3.io
+  resources:
+  - baremetalhosts
+  verbs:
+  - patch
+{{- end }}
 {{- end }}

@@ -79,7 +79,7 @@ subjects:
   name: prometheus-k8s
   namespace: openshift-monitoring
 {{- end }}
-{{- if eq .Values.cloud "aws" "openstack" }}
+{{- if eq .Values.cloud "aws" "baremetal" "openstack" "vsphere" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -90,6 +90,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: machineguard-release
+subjects:
+- kind: ServiceAccount
+  name: machineguard
+  namespace: machineguard
+{{- end }}
+{{- if eq .Values.cloud "baremetal" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machineguard-hosts
+  namespace: openshift-machine-api
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: machineguard-hosts
 subjects:
 - kind: ServiceAccount
   name: machineguard

@@ -6,9 +6,13 @@ metadata:
   name: machineguard
   # Not the operator's namespace: a request that fails there makes the operator Degraded, which blocks upgrades.
   namespace: machineguard
+  # The fencing component selects it by this.
+  labels: {machineguard.io/cloud: aws}
 spec:
   secretRef: {name: machineguard-cloud-credentials, namespace: machineguard}
   serviceAccountNames: [machineguard]
+  # Given an stsIAMRoleARN, the operator would otherwise name the pod's ordinary token, whose audience STS refuses.
+  cloudTokenPath: /var/run/secrets/openshift/serviceaccount/token
   providerSpec:
     apiVersion: cloudcredential.openshift.io/v1
     kind: AWSProviderSpec
