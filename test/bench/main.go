@@ -43,9 +43,9 @@ func main() {
 
 func (s *settings) defineFlags() {
 	listFlag(&s.sections, "sections", "sections to run",
-		slices.Concat(sectionsAtScale, []string{"check", "zone", "incidents", "fence", "fence-outage"}))
-	listFlag(&s.arms, "arms", "incidents, fence and zone: each plays those of these arms that it has",
-		[]string{"stock", "none", "openstack", "aws", "fenced", "fenced-aws", "fenced-together"})
+		slices.Concat(sectionsAtScale, []string{"check", "zone", "incidents", "fence", "platforms", "no-cloud", "fence-outage"}))
+	listFlag(&s.arms, "arms", "incidents, fence, platforms and zone: each plays those of these arms that it has",
+		[]string{"stock", "none", "openstack", "aws", "fenced", "fenced-aws", "fenced-together", "vsphere", "baremetal"})
 	flag.Func("sizes", "fleet sizes in Machines; deadline, status and leases use the largest (default 50,500,5000)", s.setSizes)
 	flag.IntVar(&s.requests, "requests", 2000, "admission: requests for each arm and size")
 	flag.IntVar(&s.runs, "runs", 5, "idle, zone, incidents and the fence sections: runs to take the median of")
@@ -116,6 +116,16 @@ func run(ctx context.Context, s settings) error {
 	}
 	if s.has("fence") {
 		if err := benchFence(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.has("platforms") {
+		if err := benchPlatforms(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.has("no-cloud") {
+		if err := benchWithoutCloud(ctx, s); err != nil {
 			return err
 		}
 	}

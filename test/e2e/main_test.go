@@ -29,6 +29,7 @@ var longest = []string{
 	"TestReleasingOnAWSThroughObserveACrashAndLostPermissions", "TestAWorkloadIsReleasedOnlyOnProof", "TestStaleCaches",
 	"TestIncidentsHealWithoutCloudCredentials", "TestHistoryTellsAnOutageAndAWaiverAfterARestart", "TestStatusNamesTheCause",
 	"TestNothingIsForcedInAnUnreachableZone", "TestAStormOutlastsItsReplacementsAndItsLeader", "TestLosingThePolicyLoosensNothing",
+	"TestFencingOnBareMetal", "TestProofAndFencingOnVSphere",
 }
 
 // givingWay lets only one of the other tests queue for a start at a time, which puts the longest ahead of the rest.

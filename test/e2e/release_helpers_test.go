@@ -90,7 +90,14 @@ type tenant struct {
 func (r releaseRig) tenant(w sandbox.Workload) tenant {
 	r.t.Helper()
 	r.pool(sandbox.Pool{Name: w.Name, Replicas: 2, Platform: r.platform})
-	w.Pool, w.Volume = w.Name, true
+	w.Pool = w.Name
+	return r.moveIn(w)
+}
+
+// moveIn starts a workload in a pool that exists.
+func (r releaseRig) moveIn(w sandbox.Workload) tenant {
+	r.t.Helper()
+	w.Volume = true
 	pod, err := r.AddStatefulSet(r.t.Context(), w)
 	r.must(err)
 	attachments, err := r.Attachments(r.t.Context(), w.Name)

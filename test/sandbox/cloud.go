@@ -29,6 +29,10 @@ type Platform string
 const (
 	OpenStack Platform = "OpenStack"
 	AWS       Platform = "AWS"
+	// VSphere has the real provider, on a VCenter.
+	VSphere Platform = "vSphere"
+	// BareMetal has stand-ins for the provider and the operator, in a Rack.
+	BareMetal Platform = "BareMetal"
 )
 
 // The regions of the simulated cloud.

@@ -20,7 +20,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	ipamv1beta1 "sigs.k8s.io/cluster-api/api/ipam/v1beta1" //nolint:staticcheck // The vSphere provider reads this version.
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 )
@@ -97,6 +99,11 @@ type Cluster struct {
 	background sync.WaitGroup
 
 	evictionWebhook func() (string, error)
+	// These start when they are first needed.
+	vCenter func() (*VCenter, error)
+	rack    func() (*Rack, error)
+	// machineManager runs the stock Machine controller.
+	machineManager manager.Manager
 
 	mu        sync.Mutex
 	apiServer *process
@@ -124,6 +131,8 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	c := &Cluster{Dir: dir, opts: opts, programs: programs, keep: os.Getenv("SANDBOX_KEEP") != ""}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	c.evictionWebhook = sync.OnceValues(c.serveEvictionWebhook)
+	c.vCenter = sync.OnceValues(c.startVCenter)
+	c.rack = sync.OnceValues(c.startRack)
 	if c.opts.Cloud == nil {
 		c.Sim = newSimCloud()
 		c.opts.Cloud = c.Sim
@@ -200,6 +209,6 @@ func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 func NewScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
 	utilruntime.Must(errors.Join(
-		clientgoscheme.AddToScheme(s), machinev1.Install(s), configv1.Install(s), v1alpha1.AddToScheme(s)))
+		clientgoscheme.AddToScheme(s), machinev1.Install(s), configv1.Install(s), ipamv1beta1.AddToScheme(s), v1alpha1.AddToScheme(s)))
 	return s
 }

@@ -70,6 +70,9 @@ func (c *Cluster) DeleteInstance(ctx context.Context, machine string) error {
 	if err != nil {
 		return err
 	}
+	if h.spec.Platform == VSphere {
+		return c.inVCenter(func(v *VCenter) error { return v.destroy(ctx, machine) })
+	}
 	return c.opts.Cloud.Delete(ctx, h.instance.ProviderID)
 }
 

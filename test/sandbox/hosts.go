@@ -32,6 +32,8 @@ type hosts struct {
 
 	mu     sync.Mutex
 	byName map[string]*host
+	// byInstance has the latest of each providerID, since a bare-metal host keeps its id for its next Machine.
+	byInstance map[string]*host
 }
 
 // host is one instance, from its creation until its Node is cleaned up.
@@ -56,7 +58,7 @@ type host struct {
 }
 
 func newHosts(c *Cluster) *hosts {
-	hs := &hosts{cluster: c, byName: map[string]*host{}}
+	hs := &hosts{cluster: c, byName: map[string]*host{}, byInstance: map[string]*host{}}
 	hs.attacher = &attacher{hosts: hs, disks: map[string]Disk{}}
 	return hs
 }
@@ -80,10 +82,11 @@ func (hs *hosts) boot(spec InstanceSpec, instance Instance, role string) {
 	}
 	hs.mu.Lock()
 	hs.byName[spec.Name] = h
+	hs.byInstance[instance.ProviderID] = h
 	hs.mu.Unlock()
 	ctx := hs.cluster.life
 	hs.cluster.background.Go(func() {
-		for Sleep(ctx, hostStep) {
+		for Sleep(ctx, hostStep) && hs.ofInstance(instance.ProviderID) == h {
 			done, err := hs.step(ctx, h)
 			if err != nil {
 				klog.InfoS("A host will retry", "host", spec.Name, "err", err)
@@ -108,12 +111,7 @@ func (hs *hosts) find(name string) (*host, error) {
 func (hs *hosts) ofInstance(providerID string) *host {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	for _, h := range hs.byName {
-		if h.instance.ProviderID == providerID {
-			return h
-		}
-	}
-	return nil
+	return hs.byInstance[providerID]
 }
 
 // followCloud boots or ends the guest, if the cloud's state of its instance calls for that.
@@ -169,7 +167,8 @@ func (h *host) alive() bool {
 
 // cleanUp does what the cloud controller manager does: it deletes a Node that is not Ready and has no instance.
 func (hs *hosts) cleanUp(ctx context.Context, h *host) (done bool, err error) {
-	if hs.cluster.opts.NoNodeCleanup {
+	// Bare metal has no cloud controller manager.
+	if hs.cluster.opts.NoNodeCleanup || h.spec.Platform == BareMetal {
 		return true, nil
 	}
 	var node corev1.Node

@@ -47,6 +47,7 @@ func (r Record) StateAfter(s Switch) string {
 		return StateStopped
 	case aws:
 		return StateRunning
+	// The other platforms' guests have Nova's words. What their providers say comes from vCenter, or from the BareMetalHost.
 	case s == SwitchStop:
 		return StateShutoff
 	}
@@ -120,6 +121,13 @@ func (c *Cluster) switchNow(ctx context.Context, machine string, s Switch) error
 	if err != nil {
 		return err
 	}
+	if h.spec.Platform == VSphere {
+		return c.inVCenter(func(v *VCenter) error { return v.switchVM(ctx, machine, s) })
+	}
+	return c.switchGuest(ctx, h, s)
+}
+
+func (c *Cluster) switchGuest(ctx context.Context, h *host, s Switch) error {
 	if _, err := c.Sim.take(h.instance.ProviderID, s); err != nil {
 		return err
 	}

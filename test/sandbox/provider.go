@@ -13,10 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// provider is the Actuator that the stock Machine controller drives.
+// provider is the Actuator for OpenStack and AWS.
 type provider struct {
 	client client.Client
 	hosts  *hosts
@@ -46,6 +47,12 @@ func (p *provider) view(m *machinev1.Machine) (cloud Cloud, providerID string) {
 	default:
 		return p.cloud, *m.Spec.ProviderID
 	}
+}
+
+// misreports says whether a Machine's instance is to be reported as not found.
+func (p *provider) misreports(m *machinev1.Machine) bool {
+	_, id := p.view(m)
+	return id == "" && ptr.Deref(m.Spec.ProviderID, "") != ""
 }
 
 func (p *provider) get(ctx context.Context, m *machinev1.Machine) (Instance, error) {
@@ -122,13 +129,18 @@ func (p *provider) Delete(ctx context.Context, m *machinev1.Machine) error {
 	return nil
 }
 
-const awsKind = "AWSMachineProviderConfig"
+const (
+	awsKind       = "AWSMachineProviderConfig"
+	vSphereKind   = "VSphereMachineProviderSpec"
+	bareMetalKind = "BareMetalMachineProviderSpec"
+)
 
-// providerSpec has the fields of both platforms that say where an instance goes.
+// providerSpec has the fields that say where an instance goes. vSphere and bare metal borrow OpenStack's for the Node's zone.
 type providerSpec struct {
 	Kind             string    `json:"kind"`
 	AvailabilityZone string    `json:"availabilityZone,omitempty"`
 	Placement        placement `json:"placement,omitzero"`
+	vmSpec
 }
 
 type placement struct {
@@ -138,8 +150,13 @@ type placement struct {
 
 func encodeProviderSpec(platform Platform, zone string) machinev1.ProviderSpec {
 	spec := providerSpec{Kind: "OpenstackProviderSpec", AvailabilityZone: zone}
-	if platform == AWS {
+	switch platform {
+	case AWS:
 		spec = providerSpec{Kind: awsKind, Placement: placement{AWSRegion, zone}}
+	case VSphere:
+		spec.Kind, spec.vmSpec = vSphereKind, cloneOfTemplate()
+	case BareMetal:
+		spec.Kind = bareMetalKind
 	}
 	raw, _ := json.Marshal(spec) // Strings always encode.
 	return machinev1.ProviderSpec{Value: &runtime.RawExtension{Raw: raw}}
@@ -154,8 +171,13 @@ func instanceSpec(m *machinev1.Machine) (InstanceSpec, error) {
 	if pool := m.Labels[PoolLabel]; pool != "" {
 		spec.Pool = pool
 	}
-	if value.Kind == awsKind {
+	switch value.Kind {
+	case awsKind:
 		spec.Zone, spec.Platform = value.Placement.AvailabilityZone, AWS
+	case vSphereKind:
+		spec.Platform = VSphere
+	case bareMetalKind:
+		spec.Platform = BareMetal
 	}
 	return spec, nil
 }

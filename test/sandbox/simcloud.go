@@ -14,7 +14,8 @@ import (
 // NoValidHost is Nova's fault text, trailing space included.
 const NoValidHost = "No valid host was found. "
 
-// SimCloud is an in-memory cloud that speaks for both platforms. Instances boot and vanish at once.
+// SimCloud is an in-memory cloud that speaks for OpenStack and AWS, and has the truth about the guests of every platform.
+// Instances boot and vanish at once.
 type SimCloud struct {
 	mu         sync.Mutex
 	records    []*Record
@@ -77,6 +78,26 @@ func (s *SimCloud) Create(_ context.Context, spec InstanceSpec) (Instance, error
 	s.records = append(s.records, r)
 	s.byID[r.ProviderID] = r
 	return r.Instance, nil
+}
+
+// addGuest is for a platform whose instances are made elsewhere. A host's id then names its latest guest.
+func (s *SimCloud) addGuest(spec InstanceSpec, providerID string) Instance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := &Record{Spec: spec, Created: time.Now(), Instance: Instance{ProviderID: providerID, State: StateActive}}
+	s.records = append(s.records, r)
+	s.byID[providerID] = r
+	return r.Instance
+}
+
+// Guest returns the record of the latest instance that has had a providerID.
+func (s *SimCloud) Guest(providerID string) (Record, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.byID[providerID]; r != nil {
+		return *r, true
+	}
+	return Record{}, false
 }
 
 // Get implements Cloud.

@@ -26,19 +26,22 @@ import (
 )
 
 // openshiftAPIDir is the source of the module whose types the stock controllers are built with. It holds their CRDs.
-var openshiftAPIDir = sync.OnceValues(func() (string, error) {
+var openshiftAPIDir = sync.OnceValues(func() (string, error) { return moduleDir("github.com/openshift/api/machine/v1beta1") })
+
+// moduleDir returns the source of the module that has one of the sandbox's imports.
+func moduleDir(pkg string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(context.Background(), "go", "list", "-f", "{{.Module.Dir}}", "-find", "github.com/openshift/api/machine/v1beta1")
+	cmd := exec.CommandContext(context.Background(), "go", "list", "-f", "{{.Module.Dir}}", "-find", pkg)
 	cmd.Dir = filepath.Join(root, "test")
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("finding the Machine API's CRDs with %s: %w", cmd, err)
+		return "", fmt.Errorf("finding a module's CRDs with %s: %w", cmd, err)
 	}
 	return strings.TrimSpace(string(out)), nil
-})
+}
 
 func (c *Cluster) installMachineAPI(ctx context.Context) error {
 	dir, err := openshiftAPIDir()
@@ -93,7 +96,8 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 		c.runManager(ctx, c.configFor(userKubelet), 1, nil, c.hosts.addTo),
 		c.runManager(ctx, stock, c.opts.Workers, machinesOnly(), func(m manager.Manager) error {
 			c.provider.client = m.GetClient()
-			return errors.Join(machine.AddWithActuator(m, c.provider, gate), machineset.Add(m, manager.Options{}, gate))
+			c.machineManager = m
+			return errors.Join(machine.AddWithActuator(m, actuators{c}, gate), machineset.Add(m, manager.Options{}, gate))
 		}),
 		c.runManager(ctx, stock, 1, machinesOnly(), func(m manager.Manager) error { return nodelink.Add(m, manager.Options{}) }))
 	if err != nil || c.opts.NoHealthCheckController {

@@ -17,14 +17,14 @@ const fencedPool = "fenced"
 
 // cloudFlag defines -cloud. The platform stays empty without it.
 func cloudFlag(platform *sandbox.Platform) {
-	flag.Func("cloud", "openstack or aws: give machineguard credentials for that cloud, and a pool to fence", func(value string) error {
-		for _, known := range []sandbox.Platform{sandbox.OpenStack, sandbox.AWS} {
+	flag.Func("cloud", "openstack, aws, vsphere or baremetal: give machineguard access to that platform, and a pool to fence", func(value string) error {
+		for _, known := range []sandbox.Platform{sandbox.OpenStack, sandbox.AWS, sandbox.VSphere, sandbox.BareMetal} {
 			if strings.EqualFold(value, string(known)) {
 				*platform = known
 				return nil
 			}
 		}
-		return errors.New("must be openstack or aws")
+		return errors.New("must be openstack, aws, vsphere or baremetal")
 	})
 }
 
@@ -48,6 +48,12 @@ func addFencedPool(ctx context.Context, c *sandbox.Cluster, platform sandbox.Pla
 
 // cloudFaults are the commands that need -cloud.
 func cloudFaults(api *cloudapi.API, platform sandbox.Platform) []fault {
+	switch platform {
+	case sandbox.VSphere:
+		return vCenterFaults()
+	case sandbox.BareMetal:
+		return rackFaults()
+	}
 	refuse := func(refusal cloudapi.Refusal) cause {
 		return onInstance(func(_ *sandbox.SimCloud, id string) error {
 			api.Refuse(refusal, id)

@@ -39,6 +39,9 @@ func run(ctx context.Context, guarded bool, platform sandbox.Platform) (err erro
 	fmt.Println("Creating a pool for each incident, and one that stays healthy...")
 	// Credentials are for one cloud, so the other's incidents are left out.
 	incidents := slices.DeleteFunc(incident.All(), func(i incident.Incident) bool { return platform != "" && i.Platform != platform })
+	if len(incidents) == 0 {
+		incidents = incident.On(platform)
+	}
 	if err := incident.SetUp(ctx, c, time.Minute, incidents...); err != nil {
 		return err
 	}

@@ -1,5 +1,6 @@
 // Package cloudapi puts a simulated Keystone and Nova, or EC2, in front of the sandbox's simulated cloud, so that
 // machineguard can be given cloud credentials. It knows only the calls that machineguard makes.
+// On vSphere and bare metal it only gives access: the faults there are sandbox.VCenter's and sandbox.Rack's.
 package cloudapi
 
 import (
@@ -25,7 +26,9 @@ type API struct {
 	Credentials string
 
 	cluster *sandbox.Cluster
-	mux     *http.ServeMux
+	// direct is true if machineguard's calls do not pass through here.
+	direct bool
+	mux    *http.ServeMux
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -59,12 +62,15 @@ func Serve(c *sandbox.Cluster, platform sandbox.Platform, seed uint64) (*API, er
 		lies: map[string]Lie{}, lookups: map[string]int{},
 		refusals: map[string]Refusal{}, interceptors: map[string]Interceptor{}, switches: map[string]Switches{},
 	}
+	a.direct = platform == sandbox.VSphere || platform == sandbox.BareMetal
+	switch platform {
+	case sandbox.VSphere:
+		return a, a.admitToVCenter()
+	case sandbox.BareMetal:
+		return a, a.admitToHosts()
+	}
 	a.mux.HandleFunc("/", a.unknownCall)
 	url, err := c.ServeTLS(http.HandlerFunc(a.serve))
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(c.Dir, "cloud-credentials-")
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +78,22 @@ func Serve(c *sandbox.Cluster, platform sandbox.Platform, seed uint64) (*API, er
 	if platform == sandbox.AWS {
 		file, credentials = "credentials", a.aws
 	}
+	return a, a.writeSecret(platform, map[string]string{file: credentials(url)})
+}
+
+// writeSecret adds the sandbox's CA to the keys, and sets Credentials and Args.
+func (a *API) writeSecret(platform sandbox.Platform, keys map[string]string) error {
+	dir, err := os.MkdirTemp(a.cluster.Dir, "cloud-credentials-")
+	if err != nil {
+		return err
+	}
 	a.Credentials = dir
 	a.Args = []string{"--cloud=" + strings.ToLower(string(platform)), "--cloud-credentials=" + dir}
-	return a, errors.Join(
-		os.WriteFile(filepath.Join(dir, file), []byte(credentials(url)), 0o600),
-		os.WriteFile(filepath.Join(dir, "ca-bundle.pem"), c.CABundle(), 0o600))
+	keys["ca-bundle.pem"] = string(a.cluster.CABundle())
+	for key, value := range keys {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, key), []byte(value), 0o600))
+	}
+	return err
 }
 
 // SetErrorRate makes a share of the calls fail with 429, 500 or 503.

@@ -55,6 +55,9 @@ func (a *API) Intercept(providerID string, intercept Interceptor) {
 
 // Switches counts the requests about an instance so far.
 func (a *API) Switches(providerID string) Switches {
+	if a.direct {
+		return a.switchesOfGuest(providerID)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.switches[path.Base(providerID)]

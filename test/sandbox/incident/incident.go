@@ -97,6 +97,21 @@ func WithVolumes() []Incident {
 	return incidents
 }
 
+// On returns those that vSphere or bare metal can play, with volumes: a hung host and, on vSphere, a destroyed VM.
+func On(platform sandbox.Platform) []Incident {
+	incidents := []Incident{HungHost()}
+	for _, i := range WithVolumes() {
+		if i.Name == "instance-deleted" && platform == sandbox.VSphere {
+			i.Story = "A worker of a pool of 2 is destroyed in vCenter. The pool's health check says maxUnhealthy: 40%."
+			incidents = append(incidents, i)
+		}
+	}
+	for i := range incidents {
+		incidents[i].Platform = platform
+	}
+	return incidents
+}
+
 // SetUp builds the healthy cluster that incidents start from, with health checks of a timeout. Call it before
 // installing machineguard, which would refuse the check of instance-deleted.
 func SetUp(ctx context.Context, c *sandbox.Cluster, checkTimeout time.Duration, incidents ...Incident) error {
