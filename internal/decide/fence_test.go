@@ -65,6 +65,10 @@ func requests(n int32) func(*fleet.Repair) {
 	return func(r *fleet.Repair) { r.Status.Fence.Requests = n }
 }
 
+func requested(before time.Duration) func(*fleet.Repair) {
+	return func(r *fleet.Repair) { r.Status.Fence.Requested = &metav1.Time{Time: ago(before)} }
+}
+
 func approvedOnce(r *fleet.Repair) { r.Spec.Approval = "go" }
 func hadLocalData(r *fleet.Repair) { r.Spec.LocalData = []string{"hostPath data"} }
 func couldNotList(r *fleet.Repair) { r.Spec.LocalData = []string{unlistedData} }
@@ -179,8 +183,8 @@ func TestWhenAFencedMachineIsReplaced(t *testing.T) {
 		{"not back, in Observe", all(notBack, observing), Held, ObserveMode, 0, ""},
 		{"switched off again by a person", all(notBack, power(cloud.PowerOff)), Held, NotKnownLost, 0, ""},
 		{"found off", all(neverStarts, cordoned, fenceAt(v1alpha1.FenceOff, time.Hour, foundOff)), Held, NotKnownLost, 0, "left off"},
-		{"it cannot be started", all(neverStarts, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5))), Due, NotBack, 0, ""},
-		{"its host fails each start", all(neverStarts, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5))),
+		{"it cannot be started", all(neverStarts, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5), requested(minute))), Due, NotBack, 0, ""},
+		{"its host fails each start", all(neverStarts, power(""), stoppedInCloud, fenceAt(v1alpha1.FenceSwitchingOn, 10*minute, requests(5), requested(minute))),
 			Due, NotBack, 0, ""},
 		{"not back, and its pool fences no longer", all(notBack, neverFences), Held, NotKnownLost, 0, ""},
 		{"never confirmed", all(hung, power(cloud.PowerGoingOff), fenceAt(v1alpha1.FenceSwitchingOff, 24*time.Hour)), Held, FenceUnconfirmed, 0, ""},

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -110,6 +111,10 @@ func (c *machineDecision) moveTo(step v1alpha1.FenceStep, format string, args ..
 func (c *machineDecision) request(v Verdict, power cloud.Power) Verdict {
 	if v.Step == nil {
 		v.Step = &FenceStep{Record: c.Fence, Status: c.Fence.Status}
+	}
+	if power == cloud.PowerOn {
+		// The cloud's answer replaces this. If it stays, as after a crash, the start does not count as taken.
+		v.Step.Status.Message = cmp.Or(v.Step.Status.Message, "the cloud has not answered the start")
 	}
 	v.Step.Request = power
 	v.Step.Status.Fence.Requests++
@@ -400,47 +405,62 @@ func (c *machineDecision) cannotSwitchOn() Verdict {
 		text.Time(c.Fence.At()))
 }
 
-// whileSwitchingOn asks until the cloud says that the instance runs.
+// whileSwitchingOn asks until the cloud says that the instance runs. Any other action comes between two requests, and never
+// in the place of one: it may be held, or keep failing.
 func (c *machineDecision) whileSwitchingOn(unfenced func() Verdict) Verdict {
 	r, power := c.Fence, c.evidence.Power()
-	v := wait(Fencing, "its instance is being switched on")
 	failing := r.Status.Fence.Requests >= startsAtLeast
 	switch {
 	case power == cloud.PowerOn:
-		v = c.moveTo(v1alpha1.FenceBooting, "its instance is on again")
+		v := c.moveTo(v1alpha1.FenceBooting, "its instance is on again")
 		if r.Status.Message == "" {
 			v.Step.Status.Fence.Requests = r.Status.Fence.Requests
 		}
 		return v
 	case c.NoCloud && !failing:
 		return c.cannotSwitchOn()
-	case power == cloud.PowerGoingOn, failing && (c.evidence.Off() || c.evidence.InError()):
-		if v = c.whileBooting(unfenced); v.State == Due || power == cloud.PowerGoingOn {
-			return v
-		}
-	case failing:
-		// The cloud may have lost the instance, and what would be done without a fence must not wait for it.
-		if v = unfenced(); v.State == Due {
-			return v
-		}
+	case power == cloud.PowerGoingOn:
+		return c.whileBooting(unfenced)
+	}
+	v := wait(Fencing, "its instance is being switched on")
+	if failing {
+		v = c.startFails()
+	}
+	next := when.Latest(c.nextRequest(), c.evidence.AwaitedUntil())
+	if !c.now.Before(next) && !c.NoCloud {
+		return c.request(v, cloud.PowerOn)
 	}
 	if failing {
-		why := fmt.Sprintf("its instance was switched off at %s, and has not come on again", text.Time(r.At()))
-		if r.Status.Message != "" {
-			why += ": " + r.Status.Message
+		other := c.insteadOfAStart(unfenced)
+		if other.State == Due {
+			v = other
 		}
-		v = hold(ActionFailed, "%s%s", why, c.evidence.LastWord()).revisit(v.Revisit)
+		v = v.revisit(other.Revisit)
 	}
-	if next := when.Latest(c.nextRequest(), c.evidence.AwaitedUntil()); c.now.Before(next) || c.NoCloud {
-		return v.revisit(c.ifAhead(next))
+	return v.revisit(c.ifAhead(next))
+}
+
+func (c *machineDecision) startFails() Verdict {
+	why := fmt.Sprintf("its instance was switched off at %s, and has not come on again", text.Time(c.Fence.At()))
+	if message := c.Fence.Status.Message; message != "" {
+		why += ": " + message
 	}
-	return c.request(v, cloud.PowerOn)
+	return hold(ActionFailed, "%s%s", why, c.evidence.LastWord())
+}
+
+func (c *machineDecision) insteadOfAStart(unfenced func() Verdict) Verdict {
+	if c.evidence.Off() || c.evidence.InError() {
+		return c.whileBooting(unfenced)
+	}
+	// The cloud may have lost the instance, and what would be done without a fence must not wait for it.
+	return unfenced()
 }
 
 // neverCameOn is for an instance that the cloud has called running, though it took no start of ours, and now calls off.
 // The first may have been a stale read.
 func (c *machineDecision) neverCameOn() bool {
-	return switchesOff(c.Fence) && c.Fence.Status.Fence.Requests == 0 && !c.machine.Deleting() && c.evidence.Power() == cloud.PowerOff
+	staysOff := !switchesOff(c.Fence) || c.machine.Deleting() && c.released()
+	return !staysOff && c.Fence.Status.Fence.Requests == 0 && c.evidence.Power() == cloud.PowerOff
 }
 
 // whileBooting gives the host its time, and then has it replaced.
@@ -476,6 +496,9 @@ func (c *machineDecision) ifBack() Verdict {
 	}
 	if end := c.Fence.StepSince().Add(c.rebootGrace()); c.now.Before(end) {
 		return Verdict{Revisit: end}
+	}
+	if c.Fence.Status.Fence.Step != v1alpha1.FenceBooting && c.evidence.Life() != evidence.Alive {
+		return Verdict{} // That may have been its last renewal before the stop, and it has yet to be switched on.
 	}
 	v.Step.Status.Message = "its Lease has moved under its old bootID, so the guest may never have been off, and its pods may have run twice"
 	return v

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/cloud"
@@ -54,6 +55,9 @@ func TestTheStepsOfAFence(t *testing.T) {
 	starting := all(isOff, wasReleased, fenceAt(v1alpha1.FenceSwitchingOn, 5*sec))
 	booting := all(hung, wasReleased, fenceAt(v1alpha1.FenceBooting, minute))
 	rebootedFirst := func(r *fleet.Repair) { r.Status.Fence.Stopped = v1alpha1.Silence{LastRenewal: "2", BootID: "new"} }
+	failingFor := func(sinceRequest time.Duration) change {
+		return all(isOff, downFor(20*minute), fenceAt(v1alpha1.FenceSwitchingOn, 20*minute, requests(9), requested(sinceRequest)))
+	}
 	attached := func(s *scene) { s.observed.Workload.Attached = 1 }
 	for name, c := range map[string]struct {
 		change change
@@ -125,10 +129,16 @@ func TestTheStepsOfAFence(t *testing.T) {
 		"going on":                    {all(starting, power(cloud.PowerGoingOn)), ""},
 		"on":                          {all(starting, power(cloud.PowerOn)), "Booting"},
 		"a last renewal is no return": {all(starting, leaseMoves), "switch on"},
+		"nor after 10m":               {all(failingFor(2*minute), leases("2", "2", "2")), "switch on"},
+		"failing, between two starts": {failingFor(minute), "DeleteMachine"},
+		"failing, and a start is due": {failingFor(2 * minute), "switch on"},
+		"the same in Observe":         {all(failingFor(2*minute), observing), "switch on"},
+		"the same with a skip held":   {all(failingFor(2*minute), deletingFor(20*minute), observing), "switch on"},
 
 		"booting":                            {booting, ""},
 		"stopped by a person as it boots":    {all(booting, isOff), ""},
 		"called running, and never started":  {all(isOff, fenceAt(v1alpha1.FenceBooting, minute, requests(0))), switchOn},
+		"the same, and deleted unreleased":   {all(isOff, deletingFor(sec), observing, fenceAt(v1alpha1.FenceBooting, minute, requests(0))), switchOn},
 		"the same of one that was found off": {all(isOff, fenceAt(v1alpha1.FenceBooting, minute, requests(0), foundOff)), ""},
 		"a new bootID, and no Lease":         {all(booting, newBoot), ""},
 		"a Lease, and the old bootID":        {all(booting, leaseMoves), ""},
@@ -157,6 +167,13 @@ func TestBootingRemembersWhetherAStartWasTaken(t *testing.T) {
 		if got := v.Step.Status.Fence; got.Step != v1alpha1.FenceBooting || got.Requests != want {
 			t.Errorf("after the answer %q: %+v", answer, got)
 		}
+	}
+}
+
+func TestAStartCountsAsTakenOnlyOnceTheCloudHasAnswered(t *testing.T) {
+	step := newScene(hung, power(cloud.PowerOff), wasReleased, fenceAt(v1alpha1.FenceOff, sec)).machineVerdict().Step
+	if after := step.AfterRequest(nil, false, now); step.Status.Message == "" || after.Message != "" {
+		t.Errorf("the message is %q before the request, and %q after it", step.Status.Message, after.Message)
 	}
 }
 

@@ -25,7 +25,7 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 
 // fencedCeilings are those of the usual fenced histories.
 var fencedCeilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1790, 1530}, world.RanTwice: {970, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
+	guardedArm: {world.Destroyed: {1790, 1530}, world.RanTwice: {971, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
 
 	string(world.LongOutage):       {world.Destroyed: {1, 0}, world.RanTwice: {1, 0}},
 	string(world.SilentDrain):      {world.Destroyed: {17, 3}, world.RanTwice: {13, 1}},

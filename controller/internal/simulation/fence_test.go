@@ -52,8 +52,8 @@ func TestAMachineIsFencedAgainOnlyAfterAnHour(t *testing.T) {
 }
 
 func TestTheNextLeaderFinishesAnInterruptedFenceOnce(t *testing.T) {
-	// A fence and its release make 14 writes and requests.
-	for writes := range 14 {
+	// A fence and its release make 15 writes and requests.
+	for writes := range 15 {
 		a := play(t, fenced(2, hang, world.Fault{Kind: world.GuardCrashes, Count: writes}), 5*minute)
 		if a.wantBack(t, 1); a.takeOvers != 2 || len(a.executed(v1alpha1.ActionFence)) != 1 {
 			t.Errorf("killed after %d writes: %d leaders fenced at %v", writes, a.takeOvers, a.executed(v1alpha1.ActionFence))
@@ -77,6 +77,13 @@ func TestAStopThatLandsLateReleasesNothingUntilThenAndLeavesTheHostOn(t *testing
 			play(t, a, 15*minute).wantBack(t, 1)
 		})
 	}
+}
+
+func TestAStartIsRepeatedWhileTheReplacementIsHeld(t *testing.T) {
+	startsFail := world.Fault{Kind: world.SwitchFails, Count: int(world.StartsRefused), For: 20 * minute}
+	h := history(world.Pool{Replicas: 2, Fenced: true}, hang, startsFail, world.Fault{At: 2 * minute, Kind: world.Observe, For: world.Forever})
+	h.Credentials = world.RightProject
+	play(t, newArm(h), 25*minute).wantBack(t, 1)
 }
 
 func TestAZoneThatIsCutOffIsNotFenced(t *testing.T) {
