@@ -46,8 +46,8 @@ type fakeClock struct{ world *world.World }
 func (c fakeClock) Now() time.Time                  { return epoch.Add(c.world.Now) }
 func (c fakeClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
-// takeOver starts a leader on a replica's watches. The history is left out and, unless it is to report, so are the two
-// other jobs that only report.
+// takeOver starts a leader on a replica's watches. The history and the following of workloads are left out and, unless
+// it is to report, so are the two other jobs that only report.
 func takeOver(w *watches, reports bool) (*replica, error) {
 	c := w.cluster
 	r := &replica{watches: w, began: c.Now, changes: w.view.Changes()}
@@ -57,7 +57,7 @@ func takeOver(w *watches, reports bool) (*replica, error) {
 	}
 	r.Leader = leader.New(parts)
 	for _, j := range r.Jobs {
-		if j.Name != "history" && (reports || j.Name != "policy-status" && j.Name != "report") {
+		if j.Name != "history" && j.Name != "workloads" && (reports || j.Name != "policy-status" && j.Name != "report") {
 			r.sweeps = append(r.sweeps, sweep{job: j})
 		}
 	}
