@@ -96,7 +96,8 @@ type RepairSpec struct {
 	// Pods names those that are released, as namespace/name.
 	// +listType=atomic
 	Pods []string `json:"pods,omitempty"`
-	// Volumes names their claims, as namespace/name, and the PersistentVolumes whose attachments are deleted.
+	// Volumes names those of the pods and those whose attachments are deleted: by their claims, as namespace/name, or else
+	// by their PersistentVolumes.
 	// +listType=atomic
 	Volumes []string `json:"volumes,omitempty"`
 	// Overrides lists the pods that a skipped drain takes from their PodDisruptionBudgets.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,24 +19,40 @@ import (
 
 // Workload reads what could be released from a Node. Attachments that we may not list are left out: see ForbiddenToRelease.
 func (c *Client) Workload(ctx context.Context, node string, withAttachments bool) (w fleet.Workload, err error) {
-	var pods corev1.PodList
-	// For the latest version, some API servers read every pod from etcd. A stale list is safe: a pod never changes its
-	// Node, and each is deleted by its UID.
-	cached := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
-	if err := list(ctx, c.api, &pods, cached, client.MatchingFields{"spec.nodeName": node}); err != nil {
-		return w, wrap(err, "listing the pods of Node "+node)
-	}
-	w.Pods = Releasable(pods.Items)
-	if !withAttachments {
-		return w, nil
+	// A stale list is safe: a pod never changes its Node, and each is deleted by its UID.
+	err = c.PodsOn(ctx, node, func(pods []corev1.Pod) { w.Pods = Releasable(pods) })
+	if err != nil || !withAttachments {
+		return w, err
 	}
 	all, err := c.attachments.do(func() (map[string]fleet.Workload, error) { return c.listAttachments(ctx) })
 	if err == nil {
-		w.Attachments, w.Attached = all[node].Attachments, all[node].Attached
+		w.Attachments, w.Attached = c.namedByClaim(ctx, all[node].Attachments), all[node].Attached
 	} else if !apierrors.IsForbidden(err) {
 		return w, wrap(err, "listing the VolumeAttachments")
 	}
 	return w, nil
+}
+
+// claimsTimeout keeps reads that only give a record better names from delaying a release.
+const claimsTimeout = time.Second
+
+// namedByClaim calls each volume what its pod calls it, so that a Repair lists it once. One that cannot be read keeps its name.
+func (c *Client) namedByClaim(ctx context.Context, attachments []fleet.Attachment) []fleet.Attachment {
+	ctx, cancel := context.WithTimeout(ctx, claimsTimeout)
+	defer cancel()
+	attachments = slices.Clone(attachments) // Other workers share the list.
+	for i, a := range attachments {
+		// Our role may list PersistentVolumes, and not get them.
+		var found corev1.PersistentVolumeList
+		if list(ctx, c.api, &found, client.MatchingFields{metav1.ObjectNameField: a.Volume}) != nil {
+			break
+		}
+		if len(found.Items) == 1 && found.Items[0].Spec.ClaimRef != nil {
+			claim := found.Items[0].Spec.ClaimRef
+			attachments[i].Volume = claim.Namespace + "/" + claim.Name
+		}
+	}
+	return attachments
 }
 
 func (c *Client) listAttachments(ctx context.Context) (map[string]fleet.Workload, error) {

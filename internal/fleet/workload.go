@@ -24,6 +24,7 @@ type Pod struct {
 // Attachment is a VolumeAttachment.
 type Attachment struct {
 	Meta
+	// Volume is its claim, as namespace/name, or else the name of its PersistentVolume.
 	Volume string
 }
 

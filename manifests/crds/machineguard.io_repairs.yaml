@@ -212,8 +212,9 @@ spec:
                 format: date-time
                 type: string
               volumes:
-                description: Volumes names their claims, as namespace/name, and the
-                  PersistentVolumes whose attachments are deleted.
+                description: |-
+                  Volumes names those of the pods and those whose attachments are deleted: by their claims, as namespace/name, or else
+                  by their PersistentVolumes.
                 items:
                   type: string
                 type: array

@@ -101,8 +101,8 @@ func (r releaseRig) testReleaseAfterHandsOffAndTheNode(name string) {
 	r.oc("annotate", "machine", w.machine.Name, v1alpha1.AnnotationHandsOff+"-")
 	repair := r.released(w)
 	r.deletes("volumeattachments", w.attachment)
-	if !slices.Contains(repair.Spec.Volumes, name) {
-		r.t.Errorf("the Repair does not name the PersistentVolume: %v", repair.Spec.Volumes)
+	if !slices.Equal(repair.Spec.Volumes, []string{"default/" + name}) {
+		r.t.Errorf("the Repair does not name the volume once: %v", repair.Spec.Volumes)
 	}
 }
 
