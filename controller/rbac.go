@@ -15,7 +15,7 @@ package controller
 // +kubebuilder:rbac:groups=remediation.medik8s.io,resources=nodehealthchecks,verbs=list;watch
 
 // Read only when something is wrong: is the Node down, is the cluster upgrading, how long does the autoscaler wait,
-// what blocks the drain, is any data only on that Node?
+// what blocks the drain, is any data only on that Node, which pods has it stranded, and do their successors run?
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get,namespace=kube-node-lease
 // +kubebuilder:rbac:groups=config.openshift.io,resources=clusterversions,resourceNames=version,verbs=get
 // +kubebuilder:rbac:groups=autoscaling.openshift.io,resources=clusterautoscalers,resourceNames=default,verbs=get

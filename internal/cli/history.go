@@ -20,11 +20,13 @@ import (
 func newHistoryCommand() *cobra.Command {
 	var f clusterFlags
 	var output, since string
+	var summary bool
 	cmd := &cobra.Command{
-		Use:   "history [MACHINE] | [NODE] | [POOL] | [HEALTH-CHECK]",
-		Short: "Show one timeline of faults, holds, actions, refusals, waivers and policy changes",
+		Use:   "history [MACHINE] | [NODE] | [POOL] | [HEALTH-CHECK] | [WORKLOAD] | [USER]",
+		Short: "Show one timeline of faults, stranded workloads, holds, actions, refusals and what people did",
 		Example: `  machineguard history --since 12h
-  machineguard history gpu-a -o json`,
+  machineguard history --summary --since 7d
+  machineguard history prod/postgres -o json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			from, err := parseSince(since, time.Now())
@@ -43,10 +45,14 @@ func newHistoryCommand() *cobra.Command {
 			}
 			timeline := records.Timeline(from, append(args, "")[0])
 			timeline.Notes = notes
-			if output == "json" {
-				return jsonEncoder(cmd).Encode(timeline)
+			var report interface{ Text() string } = timeline
+			if summary {
+				report = timeline.Summary(time.Now())
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), timeline.Text())
+			if output == "json" {
+				return jsonEncoder(cmd).Encode(report)
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
 			return err
 		},
 	}
@@ -54,6 +60,8 @@ func newHistoryCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&output, "output", "o", "text", "text or json")
 	cmd.Flags().StringVar(&since, "since", "",
 		"leave out what was over before this: a duration such as 90m or 7d, or an RFC 3339 time (default: all that is kept)")
+	cmd.Flags().BoolVar(&summary, "summary", false,
+		"sum it up: each workload's downtime, the actions, who stepped in, and what followed each action that was only observed")
 	return cmd
 }
 
@@ -86,7 +94,7 @@ func readRecords(ctx context.Context, api *cluster.Client) (records history.Reco
 			notes = append(notes, lacking+" are missing: "+text.Error(err))
 		}
 	}
-	note("faults, holds, storms, waivers and policy changes", entriesErr)
+	note("faults, holds, storms, workloads, waivers and what people did", entriesErr)
 	note("actions", repairsErr)
 	note("refusals", rejectionsErr)
 	for _, u := range repairs.Unreadable {

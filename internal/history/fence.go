@@ -51,8 +51,3 @@ func (e Event) rank() int {
 	}
 	return stepsOfAType * slices.Index(order, e.Type)
 }
-
-// ofFence reports whether it is a fence, one of its steps, or a release, which may follow one.
-func (e Event) ofFence() bool {
-	return e.Type == EventFence || e.Action == v1alpha1.ActionFence || e.Action == v1alpha1.ActionReleaseWorkload
-}

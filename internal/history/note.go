@@ -14,7 +14,7 @@ import (
 // warmUp is how long a new leader may need to find a hold again: it reads Leases twice, and gives the cloud a minute.
 const warmUp = 2 * time.Minute
 
-// noteStanding begins a fault, hold, storm or taint, adds to it, or takes up again one that has just ended.
+// noteStanding begins a fault, hold, storm, pause or taint, adds to it, or takes up again one that has just ended.
 func (r *Recorder) noteStanding(k key, found []item, now time.Time) {
 	e := r.latest(k)
 	if e != nil && !e.standing() {
@@ -29,8 +29,7 @@ func (r *Recorder) noteStanding(k key, found []item, now time.Time) {
 		found[0].at = when.Latest(found[0].at, ended)
 		// Another Machine's fault has a time to heal of its own.
 		same := k.entryType != v1alpha1.EntryFault || slices.ContainsFunc(found, func(s item) bool { return e.counted[s.object.Name] })
-		// Each taint is a decision that someone made.
-		if !same || k.entryType == v1alpha1.EntryOutOfService || found[0].at.Sub(ended) >= rejoinWithin {
+		if !same || byHand(k.entryType) || found[0].at.Sub(ended) >= rejoinWithin {
 			e = nil
 		} else {
 			e.spec.Ended, e.spec.EndUnseen, e.spec.Last, e.spec.Times, e.changed = nil, false, stamp(found[0].at), e.spec.Times+1, true

@@ -73,11 +73,21 @@ func (r *Recorder) SeePolicy(p *v1alpha1.GuardPolicy, unwatched bool, now time.T
 		when.Latest(at, last.finished().Add(time.Second)), message); e == nil { // The next leader orders them by their time.
 		return
 	}
-	if len(changes) > changesKept {
-		changes = append(changes[:changesKept-1], fmt.Sprintf("and %d more", len(changes)-changesKept+1))
-	}
 	e.spec.Objects, e.spec.ObjectCount = []v1alpha1.EntryObject{{Name: v1alpha1.PolicyName}}, 1
-	e.spec.Settings, e.spec.Details, e.spec.User = after, changes, text.Clip(strings.Join(distinct(managers), ", "), 256)
+	e.spec.Settings, e.spec.Details, e.spec.User = after, firstChanges(changes), text.Clip(strings.Join(distinct(managers), ", "), 256)
+}
+
+// PolicyChanges says how two versions of the GuardPolicy differ, in the words of its entries. old is nil for a new one.
+func PolicyChanges(old, current *v1alpha1.GuardPolicy) []string {
+	_, changes := differences(settingsOf(old, nil), settingsOf(current, nil))
+	return firstChanges(changes)
+}
+
+func firstChanges(changes []string) []string {
+	if len(changes) <= changesKept {
+		return changes
+	}
+	return append(changes[:changesKept-1], fmt.Sprintf("and %d more", len(changes)-changesKept+1))
 }
 
 // settingsOf keeps the settings of a policy that is gone, as they stay in force.

@@ -15,24 +15,32 @@ import (
 )
 
 const (
-	// foldWithin is how close like events must follow each other to share a line.
-	foldWithin  = 5 * time.Minute
 	namesShown  = 3
 	errorsShown = 2
 	lineBytes   = 400
 )
 
+// page is text in which nobody's words can move the cursor or start a line.
+type page struct{ strings.Builder }
+
+func (p *page) say(format string, args ...any) {
+	p.WriteString(text.Plain(fmt.Sprintf(format, args...)) + "\n")
+}
+
+func scopeOf(name string, since time.Time) (scope string) {
+	if name != "" {
+		scope += " about " + text.Quote(name)
+	}
+	if !since.IsZero() {
+		scope += " since " + text.Time(since)
+	}
+	return scope
+}
+
 // Text gives like events that came together one line, with what they add beneath it.
 func (t Timeline) Text() string {
-	var out strings.Builder
-	say := func(format string, args ...any) { out.WriteString(text.Plain(fmt.Sprintf(format, args...)) + "\n") }
-	scope := ""
-	if t.Name != "" {
-		scope += " about " + text.Quote(t.Name)
-	}
-	if !t.Since.IsZero() {
-		scope += " since " + text.Time(t.Since)
-	}
+	var out page
+	say, scope := out.say, scopeOf(t.Name, t.Since)
 	if len(t.Events) == 0 {
 		say("Nothing is recorded%s.", scope)
 	} else if scope != "" {
@@ -55,40 +63,6 @@ func (t Timeline) Text() string {
 		say("Note: %s", note)
 	}
 	return out.String()
-}
-
-// group is events that share a line, the earliest first.
-type group []Event
-
-func fold(events []Event) (groups []group) {
-	latest := map[string]int{}
-	for _, e := range events {
-		like := fmt.Sprintf("%q", []string{string(e.Type), e.Reason, string(e.Action), string(e.Outcome), e.Kind, e.Zone, e.User, e.Approval})
-		switch e.Type {
-		case v1alpha1.EntryFault, EventRefusal:
-			like += e.Message
-		case v1alpha1.EntryAdmission:
-			like += e.Message + strings.Join(e.Details, "\n")
-		}
-		i, seen := latest[like]
-		alone := e.Type == v1alpha1.EntryPolicy || e.Type == v1alpha1.EntryOutOfService
-		if seen && !alone && e.Time.Sub(groups[i][len(groups[i])-1].Time) <= foldWithin && !groups[i].repeatedBy(e) {
-			groups[i] = append(groups[i], e)
-		} else {
-			latest[like], groups = len(groups), append(groups, group{e})
-		}
-	}
-	return groups
-}
-
-// repeatedBy keeps apart two faults of one pool, each of which has its own time to heal, and two fences of one Machine.
-func (g group) repeatedBy(e Event) bool {
-	return slices.ContainsFunc(g, func(other Event) bool {
-		if e.ofFence() {
-			return other.names(e.Objects[0].Name)
-		}
-		return (e.Type == EventWhole || e.Type == v1alpha1.EntryFault && !other.Ended.IsZero()) && slices.Equal(other.Pools, e.Pools)
-	})
 }
 
 // collect lists the distinct words that the events have.
@@ -158,12 +132,27 @@ func (g group) headline(asked string) (label, line string) {
 		line = objects + ": " + stepWords[v1alpha1.FenceStep(e.Reason)]
 	case v1alpha1.EntryOutOfService:
 		return "taint", "out-of-service on " + objects + ", not set by machineguard" + g.span()
+	case v1alpha1.EntryPause:
+		return label, objects + " is paused" + g.span()
+	case v1alpha1.EntrySilence:
+		return "silent", objects + ": " + g.fellSilent()
+	case EventReturned:
+		line = objects + ": " + g.returned()
+	case EventRunning, EventUntimed:
+		line = g.waitEnded()
+	case v1alpha1.EntryRegistration:
+		label, line = "registered", objects+": Node registered after its Machine was deleted, so the instance may still run"
+	case v1alpha1.EntryIntervention:
+		label, line = "person", e.User+" "+e.deed()+" "+objects
 	case v1alpha1.EntryDeletion:
 		line = objects + " deleted in trouble, with no Repair: by a person, a scale-down or a health check that was not seen"
 	case v1alpha1.EntryReplacement:
 		label, line = "joined", objects
 	case v1alpha1.EntryPolicy:
 		line = "GuardPolicy " + strings.ToLower(e.Reason)
+		if e.By != "" {
+			line += " by " + e.By
+		}
 		if e.User != "" {
 			line += ", written with " + e.User
 		}
@@ -230,7 +219,7 @@ func (g group) faultSpan() string {
 
 func (g group) wholeAgain(objects string) string {
 	longest := slices.MaxFunc(g, func(a, b Event) int { return cmp.Compare(*a.SecondsToWhole, *b.SecondsToWhole) })
-	took := text.Duration(time.Duration(*longest.SecondsToWhole) * time.Second)
+	took := inWords(*longest.SecondsToWhole)
 	if len(g) > 1 || longest.EndUnseen {
 		took = "at most " + took
 	}
@@ -244,17 +233,26 @@ func (g group) wholeAgain(objects string) string {
 // details takes the names of the replacements that have a line of their own.
 func (g group) details(joined map[string]bool) (lines []string) {
 	e := g[0]
-	if e.Type == EventWhole {
+	switch e.Type {
+	case EventWhole:
 		return nil
+	case v1alpha1.EntrySilence:
+		return g.stranded()
+	case EventRunning, EventUntimed:
+		return g.waits()
 	}
-	if e.Type == v1alpha1.EntryHold || e.Type == EventAction || e.Type == v1alpha1.EntryOutOfService {
-		if lines = distinct([]string{e.Message}); len(lines) > 0 && (len(g) > 1 || e.ObjectCount > 1) && len(e.Objects) > 0 {
-			lines[0] = e.Objects[0].Name + ": " + e.Message
+	if byHand(e.Type) && e.By != "" {
+		lines = append(lines, "by "+e.By)
+	}
+	if e.Message != "" && (e.Type == v1alpha1.EntryHold || e.Type == EventAction || byHand(e.Type)) {
+		if len(g) > 1 || e.ObjectCount > 1 {
+			e.Message = e.object().Name + ": " + e.Message
 		}
+		lines = append(lines, e.Message)
 	}
 	lines = append(lines, e.Details...)
 	if e.Approval != "" {
-		lines = append(lines, "approved: "+strconv.Quote(e.Approval))
+		lines = append(lines, e.approvalInWords())
 	}
 	list := func(title string, limit int, words func(Event) []string) {
 		if all := g.collect(words); len(all) > 0 {
@@ -279,3 +277,5 @@ func (g group) details(joined map[string]bool) (lines []string) {
 	})
 	return lines
 }
+
+func inWords(seconds int64) string { return text.Duration(time.Duration(seconds) * time.Second) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/pace"
 	"github.com/machineguard/machineguard/internal/when"
 )
@@ -37,6 +38,9 @@ type Recorder struct {
 	// entries has the oldest first.
 	entries  map[v1alpha1.EntryType][]*entry
 	troubles map[string]*trouble
+	// observed has the Observed Repairs of the last look, by name.
+	observed   map[string]*fleet.Repair
+	departures departures
 	// surplus names the stored entries that are to be deleted.
 	surplus []string
 	owed    pace.Writer[*entry]
@@ -49,7 +53,7 @@ type Recorder struct {
 type key struct {
 	entryType    v1alpha1.EntryType
 	reason, kind string
-	// where is a storm's zone or a taint's Node, and otherwise the pool.
+	// where is a storm's zone, the object of an entry that is about one, and otherwise the pool.
 	where string
 }
 
@@ -75,7 +79,7 @@ func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 		if e.entryType == v1alpha1.EntryStorm {
 			e.where = s.Spec.Zone
 		}
-		if e.entryType == v1alpha1.EntryOutOfService && len(s.Spec.Objects) > 0 {
+		if byHand(e.entryType) && len(s.Spec.Objects) > 0 {
 			e.where = s.Spec.Objects[0].Name
 		}
 		for _, o := range s.Spec.Objects {
@@ -91,10 +95,21 @@ func NewRecorder(stored []v1alpha1.HistoryEntry, now time.Time) *Recorder {
 
 // lasts reports whether entries of a type have an end. The others are of events.
 func lasts(t v1alpha1.EntryType) bool {
-	return t == v1alpha1.EntryFault || t == v1alpha1.EntryHold || t == v1alpha1.EntryStorm || t == v1alpha1.EntryOutOfService
+	return t == v1alpha1.EntryFault || t == v1alpha1.EntrySilence || t == v1alpha1.EntryHold || t == v1alpha1.EntryStorm || byHand(t)
 }
 
-func (e *entry) standing() bool { return lasts(e.entryType) && e.spec.Ended == nil }
+// byHand reports whether each entry of a type is a decision that someone made about one object.
+func byHand(t v1alpha1.EntryType) bool {
+	return t == v1alpha1.EntryOutOfService || t == v1alpha1.EntryPause
+}
+
+func stands(s *v1alpha1.HistoryEntrySpec) bool {
+	return lasts(s.Type) && s.Ended == nil || slices.ContainsFunc(s.Workloads, stillDown)
+}
+
+func stillDown(w v1alpha1.EntryWorkload) bool { return w.Ended == nil }
+
+func (e *entry) standing() bool { return stands(&e.spec) }
 
 func (e *entry) finished() time.Time { return cmp.Or(e.spec.Ended, &e.spec.Last).Time }
 

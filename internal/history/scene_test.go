@@ -149,7 +149,7 @@ func (s *scene) tells(want string) {
 }
 
 // expectText ignores the date of noon and the width of the columns.
-func expectText(t *testing.T, timeline Timeline, want string) {
+func expectText(t *testing.T, timeline interface{ Text() string }, want string) {
 	t.Helper()
 	var got strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(timeline.Text(), "2026-05-04T", "")) {

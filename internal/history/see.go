@@ -41,6 +41,7 @@ func (r *Recorder) See(f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 	listHolds(lasting, f, holds, now)
 	listStorms(lasting, f)
 	listTaints(lasting, f, now)
+	listPauses(lasting, f, now)
 	lasting.each(func(k key, found []item) { r.noteStanding(k, found, now) })
 
 	events := listing{}
@@ -51,6 +52,8 @@ func (r *Recorder) See(f *fleet.Fleet, holds []v1alpha1.Hold, now time.Time) {
 	r.endFaults(f, now)
 	r.endUnlisted(lasting, f, now)
 	r.endTaints(lasting, f, now)
+	r.endPauses(lasting, f, now)
+	r.keepObserved(f, now)
 }
 
 // each gives a key's items with the earliest first.

@@ -20,12 +20,20 @@ const (
 	EventWhole v1alpha1.EntryType = "Whole"
 	// EventFence is a step of a fence, which its reason names.
 	EventFence v1alpha1.EntryType = "Fence"
+	// EventReturned is the end of a silence, if its Node came back.
+	EventReturned v1alpha1.EntryType = "Returned"
+	// EventRunning is of a stranded pod whose successor is Ready.
+	EventRunning v1alpha1.EntryType = "Running"
+	// EventUntimed is of one that got no Ready successor. Its reason says why.
+	EventUntimed v1alpha1.EntryType = "Untimed"
 )
 
 // order is that of cause and effect, for events of the same second.
 var order = []v1alpha1.EntryType{
-	v1alpha1.EntryPolicy, v1alpha1.EntryAdmission, v1alpha1.EntryFault, v1alpha1.EntryStorm, v1alpha1.EntryHold, EventRefusal,
-	v1alpha1.EntryOutOfService, EventAction, EventFence, v1alpha1.EntryDeletion, v1alpha1.EntryReplacement, EventWhole,
+	v1alpha1.EntryPolicy, v1alpha1.EntryAdmission, v1alpha1.EntryPause,
+	v1alpha1.EntrySilence, v1alpha1.EntryFault, v1alpha1.EntryStorm, v1alpha1.EntryHold, EventRefusal,
+	v1alpha1.EntryIntervention, v1alpha1.EntryOutOfService, EventAction, EventFence, v1alpha1.EntryDeletion,
+	v1alpha1.EntryRegistration, EventReturned, v1alpha1.EntryReplacement, EventWhole, EventRunning, EventUntimed,
 }
 
 // Records are all that a cluster keeps of its past.
@@ -72,6 +80,19 @@ type Event struct {
 	EndUnseen   bool                   `json:"endUnseen,omitempty"`
 	// SecondsToWhole is the time from the fault, in an event of type Whole.
 	SecondsToWhole *int64 `json:"secondsToWhole,omitempty"`
+
+	// By is the user who approved an action, changed the policy, paused a check or set a taint, if admission saw that.
+	By string `json:"by,omitempty"`
+	// Workloads are those of a Silence, and Workload is the one that a Running or an Untimed is about.
+	Workloads   []v1alpha1.EntryWorkload `json:"workloads,omitempty"`
+	Workload    *v1alpha1.EntryWorkload  `json:"workload,omitempty"`
+	BeganUnseen bool                     `json:"beganUnseen,omitempty"`
+	// SecondsAway, in a Returned, and SecondsToRunning, in a Running, count from the Node's last sign of life.
+	SecondsAway      *int64 `json:"secondsAway,omitempty"`
+	SecondsToRunning *int64 `json:"secondsToRunning,omitempty"`
+
+	// toldByResult is true for an Intervention that needs no line, because the line of what it changed names its user.
+	toldByResult bool
 }
 
 // Timeline has what stood or happened from a time on, and concerns a name. Either may be zero.
@@ -88,18 +109,46 @@ func (r Records) Timeline(since time.Time, name string) Timeline {
 	for _, rejection := range r.Rejections {
 		events = append(events, eventOfRejection(rejection))
 	}
-	events = slices.DeleteFunc(events, func(e Event) bool { return !e.Standing && e.end().Before(since) })
+	slices.SortStableFunc(events, func(a, b Event) int {
+		if !a.Time.Equal(b.Time) {
+			return a.Time.Compare(b.Time)
+		}
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Zone, b.Zone), slices.Compare(a.Pools, b.Pools))
+	})
+	nameUsers(events)
+	events = slices.DeleteFunc(events, func(e Event) bool { return e.over().Before(since) })
 	if name != "" {
 		events = about(events, name)
 	}
-	slices.SortStableFunc(events, func(a, b Event) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.rank(), b.rank()),
-			cmp.Compare(a.Zone, b.Zone), slices.Compare(a.Pools, b.Pools))
-	})
 	return Timeline{Since: since.UTC(), Name: name, Events: events}
 }
 
 func (e Event) end() time.Time { return when.Latest(e.Last, e.Ended) }
+
+// never is the end of what still stands.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// over is its end, or that of its last workload's wait.
+func (e Event) over() time.Time {
+	if e.Standing || slices.ContainsFunc(e.Workloads, stillDown) {
+		return never
+	}
+	end := e.end()
+	for _, w := range e.Workloads {
+		end = when.Latest(end, w.Ended.Time)
+	}
+	return end
+}
+
+// object is the first that it names, or the zero value.
+func (e Event) object() v1alpha1.EntryObject {
+	if len(e.Objects) == 0 {
+		return v1alpha1.EntryObject{}
+	}
+	return e.Objects[0]
+}
+
+func secondsBetween(from, to time.Time) *int64 { return new(int64(to.Sub(from).Seconds())) }
 
 func (e Event) names(name string) bool {
 	return slices.ContainsFunc(e.Objects, func(o v1alpha1.EntryObject) bool { return o.Name == name })
@@ -110,18 +159,55 @@ func eventsOfEntry(s v1alpha1.HistoryEntrySpec) []Event {
 		Time: s.Began.UTC(), Type: s.Type, Reason: s.Reason, Kind: s.Kind, Objects: []v1alpha1.EntryObject{}, ObjectCount: int(s.ObjectCount),
 		Pools: s.Pools, Zone: s.Zone, User: s.User, Message: s.Message, Details: s.Details, Times: s.Times, Last: s.Last.UTC(),
 		Standing: lasts(s.Type) && s.Ended == nil, EndUnseen: s.EndUnseen,
+		Action: s.Action, Approval: s.Approval, Workloads: s.Workloads, BeganUnseen: s.BeganUnseen,
 	}
 	e.Objects = append(e.Objects, s.Objects...)
 	if s.Ended != nil {
 		e.Ended = s.Ended.UTC()
 	}
-	if e.Type != v1alpha1.EntryFault || e.Standing {
+	switch {
+	case e.Type == v1alpha1.EntrySilence:
+		return eventsOfSilence(e)
+	case e.Type == v1alpha1.EntryObserved:
+		e.Type, e.Outcome = EventAction, v1alpha1.OutcomeObserved
+		return []Event{e}
+	case e.Type != v1alpha1.EntryFault || e.Standing:
 		return []Event{e}
 	}
 	whole := e
 	whole.Type, whole.Time, whole.Last, whole.Ended, whole.Message = EventWhole, e.Ended, e.Ended, time.Time{}, ""
-	whole.SecondsToWhole = new(int64(e.Ended.Sub(e.Time).Seconds()))
+	whole.SecondsToWhole = secondsBetween(e.Time, e.Ended)
 	return []Event{e, whole}
+}
+
+// eventsOfSilence adds the Node's return, and the end of each workload's wait.
+func eventsOfSilence(silence Event) []Event {
+	later := func(t v1alpha1.EntryType, at time.Time) Event {
+		return Event{
+			Time: at, Last: at, Times: 1, Type: t, BeganUnseen: silence.BeganUnseen,
+			Kind: silence.Kind, Objects: silence.Objects, ObjectCount: silence.ObjectCount, Pools: silence.Pools,
+		}
+	}
+	events := []Event{silence}
+	if silence.Reason == v1alpha1.SilenceReturned {
+		e := later(EventReturned, silence.Ended)
+		e.SecondsAway, e.EndUnseen = secondsBetween(silence.Time, e.Time), silence.EndUnseen
+		events = append(events, e)
+	}
+	for _, w := range silence.Workloads {
+		if stillDown(w) {
+			continue
+		}
+		e := later(EventRunning, w.Ended.UTC())
+		e.Workload = &w
+		if w.Result == v1alpha1.WorkloadRunning {
+			e.SecondsToRunning = secondsBetween(silence.Time, e.Time)
+		} else {
+			e.Type, e.Reason = EventUntimed, string(w.Result)
+		}
+		events = append(events, e)
+	}
+	return events
 }
 
 // withoutRecordedDeletions is for a deletion that the leader saw before its Repair, which another replica wrote.
@@ -144,9 +230,9 @@ func withoutRecordedDeletions(events []Event, repairs []*fleet.Repair) (kept []E
 	return kept
 }
 
-// eventsOfRepair also tells the fault if no entry does, as for the Repairs of a version that kept none.
-func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
-	s, at := r.Spec, stamp(r.At()).UTC()
+// subjectOf is an event that has only what a Repair is about.
+func subjectOf(r *fleet.Repair) Event {
+	s := r.Spec
 	subject := Event{
 		Kind: fleet.KindMachine, Objects: []v1alpha1.EntryObject{{Name: s.Machine.Name, Node: s.Node.Name, ProviderError: s.ProviderError}},
 		ObjectCount: 1, Pools: distinct([]string{s.Pool.Name}), Times: 1,
@@ -154,10 +240,19 @@ func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
 	if s.Machine.Name == "" {
 		subject.Kind, subject.Objects[0].Name = fleet.KindNode, s.Node.Name
 	}
+	return subject
+}
+
+func evidenceOf(r *fleet.Repair) string { return strings.Join(r.Spec.Evidence, "; ") }
+
+// eventsOfRepair also tells the fault if no entry does, as for the Repairs of a version that kept none.
+func eventsOfRepair(r *fleet.Repair, faults []Event) []Event {
+	s, at := r.Spec, stamp(r.At()).UTC()
+	subject := subjectOf(r)
 	action := subject
 	action.Type, action.Time, action.Last = EventAction, at, at
 	action.Reason, action.Action, action.Outcome = s.Reason, s.Action, r.Status.Outcome
-	action.Message, action.Details = strings.Join(s.Evidence, "; "), distinct([]string{r.Status.Message})
+	action.Message, action.Details = evidenceOf(r), distinct([]string{r.Status.Message})
 	action.Approval, action.Pods, action.Volumes, action.Replacement = s.Approval, s.Pods, s.Volumes, r.Status.Replacement
 	if s.Action == v1alpha1.ActionFence {
 		return eventsOfFence(r, subject, action)
@@ -182,37 +277,3 @@ func eventOfRejection(r v1alpha1.Rejection) Event {
 	}
 	return e
 }
-
-// about keeps the events of a Machine, Node, pool or health check, and the replacements that joined during its faults.
-func about(events []Event, name string) []Event {
-	machines := []string{name}
-	nodes := map[string]bool{}
-	for _, e := range events {
-		for _, o := range e.Objects {
-			if o.Node == name && !slices.Contains(machines, o.Name) {
-				machines = append(machines, o.Name)
-			}
-			if o.Name == name {
-				nodes[o.Node] = true
-			}
-		}
-	}
-	concerns := func(e Event) bool {
-		cut := e.ObjectCount > len(e.Objects)
-		return slices.Contains(e.Pools, name) ||
-			e.Type == v1alpha1.EntryOutOfService && len(e.Objects) > 0 && nodes[e.Objects[0].Name] ||
-			slices.ContainsFunc(machines, func(m string) bool { return e.names(m) || cut && slices.Contains(e.Pools, poolOf(m)) }) ||
-			len(e.Pools) == 0 && e.Kind == fleet.KindMachine && len(e.Objects) > 0 && poolOf(e.Objects[0].Name) == name ||
-			e.Action == v1alpha1.ActionHealthCheckDelete && strings.HasPrefix(e.Message, fleet.KindHealthCheck+" "+name+" ")
-	}
-	faults := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return e.Type != v1alpha1.EntryFault || !concerns(e) })
-	return slices.DeleteFunc(events, func(e Event) bool {
-		replaces := e.Type == v1alpha1.EntryReplacement && slices.ContainsFunc(faults, func(f Event) bool {
-			return slices.Equal(f.Pools, e.Pools) && !e.Last.Before(f.Time) && (f.Standing || !e.Time.After(f.Ended))
-		})
-		return !replaces && !concerns(e)
-	})
-}
-
-// poolOf goes by the name that a MachineSet gives its Machines, for a record that does not say.
-func poolOf(machine string) string { return machine[:max(strings.LastIndexByte(machine, '-'), 0)] }

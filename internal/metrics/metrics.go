@@ -1,4 +1,4 @@
-// Package metrics defines every metric of ours. Each label takes its values from a fixed list, never from an object.
+// Package metrics defines every metric of ours. Each label but pool takes its values from a fixed list.
 package metrics
 
 import (
@@ -43,6 +43,18 @@ var (
 		Name: "machineguard_troubled_machines",
 		Help: "Machines that are lost, have an unreachable Node or are held, whatever happens next.",
 	})
+	StrandedPods = with.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "machineguard_stranded_pods",
+		Help: "Pods that a Node which is down or gone has stranded, until a successor starts, by the Node's MachineSet.",
+	}, []string{"pool"})
+	Storms = with.NewGauge(prometheus.GaugeOpts{
+		Name: "machineguard_storms",
+		Help: "Storms under way. A zone's and the whole cluster's count as one each.",
+	})
+	DownMachines = with.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "machineguard_down_machines",
+		Help: "Machines whose Node is down or gone, by MachineSet and state: in a storm, or else draining.",
+	}, []string{"pool", "state"})
 	TimeToHeal = with.NewHistogram(prometheus.HistogramOpts{
 		Name:    "machineguard_time_to_heal_seconds",
 		Help:    "Time from the first sign of a lost Machine until a replacement joined.",

@@ -53,6 +53,17 @@ func (r repairRig) guardWrites(since time.Time) (writes []string) {
 	return writes
 }
 
+func (r repairRig) readNoPods() {
+	r.t.Helper()
+	events, err := r.APIAuditEvents()
+	r.must(err)
+	for _, e := range events {
+		if e.User.Username == sandbox.GuardUser && e.ObjectRef != nil && e.ObjectRef.Resource == "pods" {
+			r.t.Errorf("a healthy fleet cost a %s of %s", e.Verb, e.RequestURI)
+		}
+	}
+}
+
 func TestHistoryTellsAnOutageAndAWaiverAfterARestart(t *testing.T) {
 	r := privateRepairRig(t, sandbox.Options{APIAudit: true})
 	replicas := []*sandbox.Replica{r.guard(quickPolicy(), sandbox.ReplicaOptions{}), r.replica(sandbox.ReplicaOptions{})}
@@ -76,6 +87,7 @@ func TestHistoryTellsAnOutageAndAWaiverAfterARestart(t *testing.T) {
 	if all := strings.Join(r.guardWrites(start), "\n"); strings.Contains(all, "historyentries") || len(r.guardWrites(rest)) > 0 {
 		t.Errorf("a healthy fleet cost these writes, %d of them at rest:\n%s", len(r.guardWrites(rest)), all)
 	}
+	r.readNoPods()
 
 	for _, m := range zone {
 		r.must(r.StopKubelet(m.Name))
@@ -92,6 +104,9 @@ func TestHistoryTellsAnOutageAndAWaiverAfterARestart(t *testing.T) {
 	for _, replica := range replicas {
 		r.must(replica.Terminate())
 	}
+	// With no replica to answer the webhook, people can still step in.
+	r.oc("annotate", "--dry-run=server", "machine", zone[0].Name, v1alpha1.AnnotationApprove+"=it is dead")
+	r.oc("adm", "taint", "--dry-run=server", "node", zone[0].Name, "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute")
 	r.oc("patch", "guardpolicy", "cluster", "--type=merge", "-p", `{"spec": {"repair": {"maxInFlight": 7}}}`)
 	replicas = []*sandbox.Replica{r.replica(sandbox.ReplicaOptions{}), r.replica(sandbox.ReplicaOptions{})}
 	sandbox.Eventually(t, "the new leader to hold them all", func() error {
@@ -153,7 +168,10 @@ func (r repairRig) tellsOneOutage(timeline history.Timeline, back time.Time, siz
 		}
 	}
 	fault, whole := found[v1alpha1.EntryFault][0], found[history.EventWhole]
-	if len(found) != 4 || len(whole) != 1 || *whole[0].SecondsToWhole != int64(fault.Ended.Sub(fault.Time).Seconds()) {
+	if silent, returned := found[v1alpha1.EntrySilence], found[history.EventReturned]; len(silent) != size || len(returned) != size {
+		r.t.Errorf("want each Node to fall silent and to return once:\n%s", timeline.Text())
+	}
+	if len(found) != 6 || len(whole) != 1 || *whole[0].SecondsToWhole != int64(fault.Ended.Sub(fault.Time).Seconds()) {
 		r.t.Errorf("want the pool whole, and nothing else:\n%s", timeline.Text())
 	}
 }

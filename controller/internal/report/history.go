@@ -22,9 +22,10 @@ const (
 	longestSleep = time.Minute
 )
 
-// historyWriter stores the faults, holds, storms and changes of the policy.
+// historyWriter stores the faults, silences, holds, storms and changes of the policy.
 type historyWriter struct {
 	Reporter
+	workloads *workloads
 	// recorder is nil until the stored entries are read.
 	recorder *history.Recorder
 	// policy is the watched version at which the policy was last read, or nil before the first time.
@@ -44,12 +45,21 @@ func (w *historyWriter) step(ctx context.Context) time.Time {
 	}
 	holds, _ := w.Verdicts.Summary()
 	var policy fleet.Meta
+	var registrations []history.Registration
 	w.View.Read(func(f *fleet.Fleet) {
 		w.recorder.See(f, holds, now)
+		registrations = w.recorder.SeeRegistrations(f, now)
 		if p := f.Policy(); p != nil {
 			policy = p.Meta
 		}
 	})
+	for _, r := range registrations {
+		w.Verdicts.Events.Warning(fleet.Ref{Kind: fleet.KindNode, Meta: r.Node}, "NodeRegisteredAgain", "it registered after its Machine "+
+			r.Machine+" was deleted, so the instance may still run with nothing to manage it; drain the Node, and delete the instance in the cloud")
+	}
+	for _, silence := range w.workloads.takeNews() {
+		w.recorder.SeeSilence(silence, now)
+	}
 	if !mayCall {
 		return w.calls.At
 	}
@@ -61,12 +71,16 @@ func (w *historyWriter) step(ctx context.Context) time.Time {
 
 func (w *historyWriter) load(ctx context.Context, now time.Time) error {
 	stored, err := w.API.HistoryEntries(ctx)
-	if err == nil {
-		// Every replica writes and prunes those of admission.
-		own := slices.DeleteFunc(stored, func(e v1alpha1.HistoryEntry) bool { return e.Spec.Type == v1alpha1.EntryAdmission })
-		w.recorder = history.NewRecorder(own, now)
+	if err != nil {
+		return err
 	}
-	return err
+	// Every replica writes and prunes those of admission.
+	own := slices.DeleteFunc(stored, func(e v1alpha1.HistoryEntry) bool {
+		return e.Spec.Type == v1alpha1.EntryAdmission || e.Spec.Type == v1alpha1.EntryIntervention
+	})
+	w.recorder = history.NewRecorder(own, now)
+	w.workloads.inherit(own, now)
+	return nil
 }
 
 // readPolicy reads live, because the fleet keeps no metadata.

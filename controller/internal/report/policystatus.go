@@ -32,6 +32,7 @@ type statusWriter struct {
 	findings []v1alpha1.ScanFinding
 	// announced holds the standing findings that have had their Event.
 	announced map[scanKey]bool
+	down      downGauges
 }
 
 func (w *statusWriter) step(ctx context.Context) time.Time {
@@ -39,12 +40,20 @@ func (w *statusWriter) step(ctx context.Context) time.Time {
 	var policy *fleet.Policy
 	var impaired decide.Verdict
 	var problem fleet.StateProblem
+	var deadDrains []string
 	w.View.Read(func(f *fleet.Fleet) {
 		policy, impaired = f.Policy(), decide.ReportImpaired(f)
 		problem = f.StateProblem()
+		deadDrains = w.down.set(f)
 	})
 	findings, eventsLeft := w.scan()
 	holds, troubled := w.Verdicts.Summary()
+	for _, machine := range deadDrains {
+		// Its verdict is that of any drain.
+		if w.Verdicts.Get(fleet.KindMachine, machine).Routine() {
+			troubled++
+		}
+	}
 	setGauges(holds, troubled)
 	metrics.StateImpaired.Set(float64(min(len(problem.Unreadable+problem.Unsaved), 1)))
 

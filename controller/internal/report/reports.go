@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -22,6 +23,9 @@ type API interface {
 	WholePolicy(ctx context.Context) (*v1alpha1.GuardPolicy, error)
 	HistoryEntries(ctx context.Context) ([]v1alpha1.HistoryEntry, error)
 	history.Store
+	Lease(ctx context.Context, node string) (fleet.Lease, error)
+	PodsOn(ctx context.Context, node string, take func([]corev1.Pod)) error
+	PodsIn(ctx context.Context, namespace string, take func([]corev1.Pod)) error
 }
 
 // pause merges a burst of changes into one write, and lets the view see that write before the next.
@@ -39,13 +43,15 @@ type Reporter struct {
 // Jobs returns them. It must be called before any verdict is set.
 func (r Reporter) Jobs() []*job.Job {
 	status := job.Single("policy-status", r.Clock, pause, (&statusWriter{Reporter: r}).step)
-	entries := job.Single("history", r.Clock, pause, (&historyWriter{Reporter: r}).step)
+	workloads := newWorkloads(r)
+	entries := job.Single("history", r.Clock, pause, (&historyWriter{Reporter: r, workloads: workloads}).step)
+	workloads.hasNews = func() { entries.Wake(entries.Name) }
 	r.Verdicts.verdicts = map[key]decide.Verdict{}
 	r.Verdicts.changed = func() {
 		status.Wake(status.Name)
 		entries.Wake(entries.Name)
 	}
-	return []*job.Job{job.Single("report", r.Clock, pause, r.reportUnfixable), status, entries}
+	return []*job.Job{job.Single("report", r.Clock, pause, r.reportUnfixable), status, workloads.job, entries}
 }
 
 // reportUnfixable reports what no action can fix: a replacement loop, an object that cannot be read, and a missing permission.

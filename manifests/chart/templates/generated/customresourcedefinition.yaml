@@ -677,11 +677,28 @@ spec:
           spec:
             description: HistoryEntrySpec says what happened, to what, and when.
             properties:
+              action:
+                description: Action is that of an Observed Repair.
+                enum:
+                - DeleteMachine
+                - SkipDrain
+                - DeleteNode
+                - HealthCheckDelete
+                - ReleaseWorkload
+                - Fence
+                type: string
+              approval:
+                description: Approval is the reason that a person gave for one.
+                type: string
               began:
                 description: Began is when it first happened, and Last when it last
                   happened or began again.
                 format: date-time
                 type: string
+              beganUnseen:
+                description: BeganUnseen is true if a silence began earlier, at a
+                  time that the Node's Lease did not give.
+                type: boolean
               details:
                 description: Details has an admission's findings, or the policy's
                   changes.
@@ -694,7 +711,8 @@ spec:
                   no replica was leading.
                 type: boolean
               ended:
-                description: Ended is absent while a fault, hold, storm or taint stands.
+                description: Ended is absent while a fault, silence, hold, storm,
+                  pause or taint stands.
                 format: date-time
                 type: string
               kind:
@@ -741,7 +759,7 @@ spec:
                 x-kubernetes-list-type: atomic
               reason:
                 description: 'Reason is a stable word: a hold''s reason, an admission''s
-                  verdict, or what became of the policy.'
+                  verdict, or what became of the policy or of a silent Node.'
                 type: string
               settings:
                 additionalProperties:
@@ -754,13 +772,51 @@ spec:
                 format: int64
                 type: integer
               type:
-                description: Type is Fault, Hold, Storm, Deletion, Replacement, Policy,
-                  Admission or OutOfService.
+                description: |-
+                  Type is Fault, Silence, Hold, Storm, Deletion, Replacement, Registration, Observed, Policy, Pause, OutOfService,
+                  Admission or Intervention.
                 type: string
               user:
                 description: User sent the request. For the policy it names the field
                   managers, since the API server keeps no user.
                 type: string
+              workloads:
+                description: Workloads has the pods that a silent Node stranded.
+                items:
+                  description: EntryWorkload is one stranded pod, and what became
+                    of it.
+                  properties:
+                    ended:
+                      format: date-time
+                      type: string
+                    kind:
+                      description: Kind and Name are those of its Deployment, of its
+                        other controller, or else of the pod.
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    node:
+                      type: string
+                    pod:
+                      type: string
+                    result:
+                      description: Result is Running, NoSuccessor or NotReady. Like
+                        Ended, it is absent while the workload is down.
+                      type: string
+                    successor:
+                      description: Successor is the pod that became Ready, and Node
+                        is where. It is the same pod if that came back with its Node.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  - pod
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               zone:
                 description: Zone is a storm's. It is empty for one of the whole cluster.
                 type: string
@@ -1151,8 +1207,9 @@ spec:
                 format: date-time
                 type: string
               volumes:
-                description: Volumes names their claims, as namespace/name, and the
-                  PersistentVolumes whose attachments are deleted.
+                description: |-
+                  Volumes names those of the pods and those whose attachments are deleted: by their claims, as namespace/name, or else
+                  by their PersistentVolumes.
                 items:
                   type: string
                 type: array
