@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+const anyKind = "validate-annotations"
+
 func TestStrayAnnotationsDrawAWarning(t *testing.T) {
 	const (
 		notes    = `"metadata":{"annotations":{"machineguard.io/handsoff":""}}`
@@ -12,10 +14,8 @@ func TestStrayAnnotationsDrawAWarning(t *testing.T) {
 		template = `{"spec":{"template":{` + notes + `}}}`
 		check    = `{` + notes + `,"spec":{"selector":{"matchLabels":{"pool":"two"}},"maxUnhealthy":1}}`
 		meant    = `metadata.annotations: "machineguard.io/handsoff" has no effect; did you mean machineguard.io/hands-off`
-		anyKind  = "any kind"
 	)
 	r := newRig("Enforce")
-	r.hooks[anyKind] = &hook{guard: r.hooks[validateSet].guard, name: anyKind, decide: warnOfStrays}
 	for _, c := range []struct{ hook, kind, object, old, want string }{
 		{mutateMachine, "Machine", own, "", meant + "?"},
 		{validateSet, "MachineSet", own, "{}", meant + "?"},

@@ -12,7 +12,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/machineguard/machineguard/internal/admit"
 	"github.com/machineguard/machineguard/internal/audit"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/policies"
 )
@@ -35,6 +37,8 @@ var outcomes = []policies.Outcome{
 type decision struct {
 	policies.Verdict
 	patches []jsonpatch.Operation
+	// interventions are audited if the request is let through.
+	interventions []admit.Intervention
 }
 
 func (d decision) verdict() policies.Outcome {
@@ -101,6 +105,17 @@ func (d decision) record(req admission.Request, now time.Time) *audit.Record {
 		WaiveReason: text.Clip(d.WaiveReason, 1024),
 		Spec:        object.Spec,
 	}
+}
+
+// recordOf leaves out the spec of all but the GuardPolicy, since the intervention did not change it.
+func recordOf(i admit.Intervention, req admission.Request, now time.Time) *audit.Record {
+	r := decision{}.record(req, now)
+	r.Intervention, r.Verdict, r.Findings = true, policies.Outcome(i.Reason), []policies.Finding{}
+	r.Approval, r.Changes = i.Approval, i.Changes
+	if req.Kind.Kind != fleet.KindPolicy {
+		r.Spec = nil
+	}
+	return r
 }
 
 // auditAnnotations go into the API server's own log, each key behind the webhook's name.

@@ -44,6 +44,7 @@ func (g guard) validateMachineSet(req admission.Request) (decision, error) {
 	d.Findings = newlyMalformed(set, old, req.UserInfo.Username, g.config().Admission)
 	d.Notes = append(newStrays(fleet.KindMachineSet, "", set.Metadata.Annotations, old.Metadata.Annotations),
 		newStrays(fleet.KindMachine, "spec.template.", set.Spec.Template.Metadata.Annotations, old.Spec.Template.Metadata.Annotations)...)
+	d.interventions = admit.ByAnnotation(fleet.KindMachineSet, old.Metadata.Annotations, set.Metadata.Annotations)
 	if set.Spec.Replicas == old.Spec.Replicas {
 		return d, nil
 	}

@@ -59,7 +59,7 @@ func newHooks(view *fleet.View, record func(*audit.Record)) []*hook {
 		{guard: g, name: "mutate-machinehealthcheck", decide: g.fixHealthCheck},
 		{guard: g, name: "mutate-machine", decide: g.defaultMachine},
 		{guard: g, name: "validate-machineset", decide: g.validateMachineSet},
-		{guard: g, name: "validate-annotations", decide: warnOfStrays},
+		{guard: g, name: "validate-annotations", decide: g.watchPeople},
 	}
 	initMetrics(hooks, append(policies.RuleIDs(), admit.RuleMalformedAnnotation))
 	return hooks
@@ -103,6 +103,11 @@ func (h *hook) Handle(ctx context.Context, req admission.Request) admission.Resp
 		record := d.record(req, time.Now())
 		response.AuditAnnotations = auditAnnotations(record)
 		h.audit(record)
+	}
+	if response.Allowed {
+		for _, i := range d.interventions {
+			h.audit(recordOf(i, req, time.Now()))
+		}
 	}
 	return response
 }

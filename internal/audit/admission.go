@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machineguard/machineguard/api/v1alpha1"
@@ -17,13 +18,18 @@ import (
 	"github.com/machineguard/machineguard/policies"
 )
 
+// repeatsWithin is the span whose like interventions share an entry. The same one on another night is no repeat.
+const repeatsWithin = 10 * time.Minute
+
 // letThrough are the verdicts that get a HistoryEntry.
 var letThrough = []policies.Outcome{policies.Fixed, policies.WouldDeny, policies.Exempt, policies.Waived}
 
 func newAdmissions(c client.Client, namespace string, log logr.Logger) *counter[*v1alpha1.HistoryEntry] {
+	// It is made of constants, so it is valid.
+	own, _ := labels.Parse(fmt.Sprintf("%s in (%s, %s)", v1alpha1.LabelType, v1alpha1.EntryAdmission, v1alpha1.EntryIntervention))
 	return newCounter(c, namespace, log, countedKind[*v1alpha1.HistoryEntry]{
 		name: "HistoryEntry", failures: metrics.HistoryFailures, from: newAdmission, merge: mergeAdmissions,
-		labels:   client.MatchingLabels{v1alpha1.LabelType: string(v1alpha1.EntryAdmission)},
+		own:      []client.ListOption{client.MatchingLabelsSelector{Selector: own}},
 		newItem:  func() *v1alpha1.HistoryEntry { return &v1alpha1.HistoryEntry{} },
 		newList:  func() client.ObjectList { return &v1alpha1.HistoryEntryList{} },
 		lastSeen: func(e *v1alpha1.HistoryEntry) time.Time { return e.Spec.Last.Time },
@@ -46,7 +52,12 @@ func newAdmission(r *Record, namespace string) *v1alpha1.HistoryEntry {
 			spec.Details = append(spec.Details, text.Clip(f.String(), 1024))
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(r.identity(), " %q %q", r.Verdict, r.WaiveReason))
+	identity := fmt.Appendf(r.identity(), " %q %q", r.Verdict, r.WaiveReason)
+	if r.Intervention {
+		spec.Type, spec.Message, spec.Approval, spec.Details = v1alpha1.EntryIntervention, r.Operation, r.Approval, r.Changes
+		identity = fmt.Appendf(identity, " %q %q %d", r.Approval, r.Changes, r.Time.Truncate(repeatsWithin).Unix())
+	}
+	sum := sha256.Sum256(identity)
 	return &v1alpha1.HistoryEntry{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: fmt.Sprintf("%s-%s-%.6x", r.Verdict, stem(r.steadyName()), sum),
 		Labels: map[string]string{v1alpha1.LabelType: string(spec.Type)},

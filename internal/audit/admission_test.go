@@ -94,3 +94,35 @@ func TestALineIsPlain(t *testing.T) {
 		t.Errorf("got %q, %v", line, err)
 	}
 }
+
+func TestInterventionsAreKeptApartFromEachOtherAndFromWaivers(t *testing.T) {
+	a := newAPI(t)
+	trail := &Trail{lines: newJournal(nil, logr.Discard()), admissions: newAdmissions(a, "machines", logr.Discard())}
+	approval := func(reason string, at time.Time, dryRun bool) *Record {
+		return &Record{Time: at, Intervention: true, Verdict: v1alpha1.InterventionApproved, User: "ann", Approval: reason, DryRun: dryRun}
+	}
+	trail.Add(admitted(policies.Waived, "old", noon.Add(-time.Hour)))
+	trail.Add(approval("a dry run", noon.Add(time.Hour), true))
+	for i := range keepMost {
+		trail.Add(approval(fmt.Sprint(i), noon, false))
+	}
+	for _, after := range []time.Duration{time.Minute, 2 * time.Minute, time.Hour} {
+		trail.Add(approval("again", noon.Add(after), false))
+	}
+	trail.admissions.flush(t.Context(), noon, maxOwed)
+	must(t, trail.admissions.prune(t.Context(), noon))
+	var times []int64
+	entries := a.entries(t)
+	for _, e := range entries {
+		if e.Spec.Approval == "a dry run" || e.Spec.User != "ann" {
+			t.Errorf("got %+v", e.Spec)
+		}
+		if e.Spec.Approval == "again" && e.Spec.Type == v1alpha1.EntryIntervention {
+			times = append(times, e.Spec.Times)
+		}
+	}
+	slices.Sort(times)
+	if len(entries) != keepMost+1 || !slices.Equal(times, []int64{1, 2}) {
+		t.Errorf("%d entries are left, and the repeats count %v", len(entries), times)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/pace"
 )
 
@@ -35,8 +36,8 @@ var errBacklog = errors.New("too many distinct requests are waiting to be writte
 type countedKind[T client.Object] struct {
 	name     string
 	failures prometheus.Counter
-	// labels select those of the kind that are the counter's to prune.
-	labels   client.MatchingLabels
+	// own selects those of the kind that are the counter's to prune.
+	own      []client.ListOption
 	newItem  func() T
 	newList  func() client.ObjectList
 	from     func(r *Record, namespace string) T
@@ -146,12 +147,12 @@ const (
 	pruneTimeout       = time.Minute
 )
 
-// prune deletes the records that were last seen long ago, and the oldest beyond the count.
+// prune deletes the records that were last seen long ago, and the oldest of each type beyond the count.
 func (c *counter[T]) prune(ctx context.Context, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, pruneTimeout)
 	defer cancel()
 	list := c.kind.newList()
-	if err := c.client.List(ctx, list, client.InNamespace(c.namespace), c.kind.labels); err != nil {
+	if err := c.client.List(ctx, list, append(c.kind.own, client.InNamespace(c.namespace))...); err != nil {
 		return fmt.Errorf("listing: %w", err)
 	}
 	items, err := meta.ExtractList(list)
@@ -161,9 +162,12 @@ func (c *counter[T]) prune(ctx context.Context, now time.Time) error {
 	age := func(item runtime.Object) time.Duration { return now.Sub(c.kind.lastSeen(item.(T))) }
 	// The list comes by name, so both replicas find the same order.
 	slices.SortStableFunc(items, func(a, b runtime.Object) int { return cmp.Compare(age(a), age(b)) })
-	for i, item := range items {
+	ofType := map[string]int{}
+	for _, item := range items {
 		old := item.(T)
-		if i < keepMost && age(old) <= keepFor {
+		entryType := old.GetLabels()[v1alpha1.LabelType]
+		ofType[entryType]++
+		if ofType[entryType] <= keepMost && age(old) <= keepFor {
 			continue
 		}
 		// The other replica may have pruned it meanwhile, or raised its count.

@@ -32,6 +32,11 @@ type Record struct {
 	Object      Object             `json:"object"`
 	Findings    []policies.Finding `json:"findings"`
 	WaiveReason string             `json:"waiveReason,omitempty"`
+	// Approval is the reason given with one. Changes says how the policy or a hands-off differs from before.
+	Approval string   `json:"approval,omitempty"`
+	Changes  []string `json:"changes,omitempty"`
+	// Intervention is true for a request by which someone steps in. No rule has judged it.
+	Intervention bool `json:"-"`
 	// Spec is the submitted spec. In a record that was cut short it may be a string holding its beginning.
 	Spec      json.RawMessage `json:"spec"`
 	Truncated bool            `json:"truncated,omitempty"`

@@ -1,4 +1,4 @@
-// Package audit keeps the trail of admission: a JSON line for each denial, fix, waiver and would-be denial, a
+// Package audit keeps the trail of admission: a JSON line for each denial, fix, waiver, would-be denial and intervention, a
 // Rejection for each denial, and a HistoryEntry for each of the others.
 // All writing happens in the background, so that it can never delay or change a reply.
 package audit
@@ -62,7 +62,7 @@ func (t *Trail) Add(r *Record) {
 	case r.DryRun:
 	case r.Verdict == policies.Denied:
 		t.rejections.add(r)
-	case slices.Contains(letThrough, r.Verdict):
+	case r.Intervention || slices.Contains(letThrough, r.Verdict):
 		t.admissions.add(r)
 	}
 }

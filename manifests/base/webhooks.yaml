@@ -1,6 +1,6 @@
 # Only the first webhook fails closed. Its matchConditions run inside the API server, so with machineguard down the
 # cluster can still upgrade and a health check can still be paused. An error in one of them rejects the request, which
-# is why every field in them is optional. No webhook sees a status, or a DELETE by a person.
+# is why every field in them is optional. No webhook sees a status, or a person's DELETE of a Machine or a health check.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -64,30 +64,34 @@ webhooks:
   - name: the-stock-controllers
     expression: >-
       request.?userInfo.?username.orValue('') == 'system:serviceaccount:openshift-machine-api:machine-api-controllers'
-# This one only warns. It is called only when someone adds an annotation that may be meant for machineguard,
-# or changes when a hands-off ends.
+# This one only warns, and records who steps in. It is called for the GuardPolicy, and otherwise only when someone adds an
+# annotation that may be meant for machineguard, or changes an approval, a hands-off, a pause or the out-of-service taint.
 - name: validate-annotations.machineguard.io
   admissionReviewVersions: [v1]
   clientConfig:
     service: {namespace: machineguard, name: machineguard, port: 443, path: /validate-annotations}
   failurePolicy: Ignore
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
     matchLabels: {kubernetes.io/metadata.name: openshift-machine-api}
   rules:
   - {apiGroups: [machine.openshift.io], apiVersions: [v1beta1], operations: [UPDATE], resources: [machines, machinehealthchecks], scope: Namespaced}
   - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes], scope: Cluster}
-  - {apiGroups: [machineguard.io], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [guardpolicies], scope: Cluster}
+  - {apiGroups: [machineguard.io], apiVersions: [v1alpha1], operations: [CREATE, UPDATE, DELETE], resources: [guardpolicies], scope: Cluster}
   matchConditions:
   - name: not-ourselves
     expression: >-
       request.?userInfo.?username.orValue('') != 'system:serviceaccount:machineguard:machineguard'
-  - name: adds-an-annotation
+  - name: someone-steps-in
     expression: >-
+      request.kind.kind == 'GuardPolicy' ||
       object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)^[^/]*(guard|gaurd|gard|gurad)') &&
-      (oldObject == null || !oldObject.metadata.?annotations[?k].hasValue() ||
-      k == 'machineguard.io/hands-off-until' && oldObject.metadata.annotations[k] != object.metadata.annotations[k]))
+      !oldObject.metadata.?annotations[?k].hasValue()) ||
+      ['machineguard.io/approve', 'machineguard.io/hands-off', 'machineguard.io/hands-off-until', 'cluster.x-k8s.io/paused'].exists(k,
+      object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+      size(object.?spec.?taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/out-of-service')) !=
+      size(oldObject.?spec.?taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/out-of-service'))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -30,6 +30,7 @@ var longest = []string{
 	"TestIncidentsHealWithoutCloudCredentials", "TestHistoryTellsAnOutageAndAWaiverAfterARestart", "TestStatusNamesTheCause",
 	"TestNothingIsForcedInAnUnreachableZone", "TestAStormOutlastsItsReplacementsAndItsLeader", "TestLosingThePolicyLoosensNothing",
 	"TestFencingOnBareMetal", "TestProofAndFencingOnVSphere",
+	"TestTheHistoryAloneTellsANightOfFaults",
 }
 
 // givingWay lets only one of the other tests queue for a start at a time, which puts the longest ahead of the rest.

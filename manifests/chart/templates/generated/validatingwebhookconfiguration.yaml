@@ -115,11 +115,13 @@ webhooks:
   matchConditions:
   - expression: request.?userInfo.?username.orValue('') != 'system:serviceaccount:machineguard:machineguard'
     name: not-ourselves
-  - expression: object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)^[^/]*(guard|gaurd|gard|gurad)')
-      && (oldObject == null || !oldObject.metadata.?annotations[?k].hasValue() ||
-      k == 'machineguard.io/hands-off-until' && oldObject.metadata.annotations[k]
-      != object.metadata.annotations[k]))
-    name: adds-an-annotation
+  - expression: request.kind.kind == 'GuardPolicy' || object.metadata.?annotations.orValue({}).exists(k,
+      k.matches('(?i)^[^/]*(guard|gaurd|gard|gurad)') && !oldObject.metadata.?annotations[?k].hasValue())
+      || ['machineguard.io/approve', 'machineguard.io/hands-off', 'machineguard.io/hands-off-until',
+      'cluster.x-k8s.io/paused'].exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+      || size(object.?spec.?taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/out-of-service'))
+      != size(oldObject.?spec.?taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/out-of-service'))
+    name: someone-steps-in
   name: validate-annotations.machineguard.io
   namespaceSelector:
     matchLabels:
@@ -151,8 +153,9 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - guardpolicies
     scope: Cluster
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 1
