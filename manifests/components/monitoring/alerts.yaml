@@ -6,7 +6,36 @@ metadata:
 spec:
   groups:
   - name: machineguard
+    # The first three alerts have 3 minutes: 55 s for Ready=Unknown, 30 s for a scrape, this, and their `for`.
+    interval: 30s
     rules:
+    - alert: MachineGuardPodsStranded
+      # last_over_time carries a leader's gauge across a change of leader, and still lets a 0 end the alert at once.
+      expr: max by (pool) (last_over_time(machineguard_stranded_pods[2m])) > 0
+      for: 1m
+      labels: {severity: critical, namespace: machineguard}
+      annotations:
+        summary: Pods cannot run because their Node is down.
+        description: A Node of pool {{ $labels.pool }} is down or gone, and {{ $value }} of its pods have no successor running. Run machineguard status.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-host-hangs
+    - alert: MachineGuardStorm
+      expr: |-
+        max by (pool) (last_over_time(machineguard_down_machines{state="storm"}[2m])) > 0
+        and on () max(last_over_time(machineguard_storms[2m])) > 0
+      for: 1m
+      labels: {severity: critical, namespace: machineguard}
+      annotations:
+        summary: Many Nodes are down at once.
+        description: Pool {{ $labels.pool }} has lost {{ $value }} Nodes in a storm. machineguard repairs none without proof, so check the zone and the network.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-zone-is-lost
+    - alert: MachineGuardDrainingDeadNode
+      expr: max by (pool) (last_over_time(machineguard_down_machines{state="draining"}[2m])) > 0
+      for: 1m
+      labels: {severity: warning, namespace: machineguard}
+      annotations:
+        summary: A Machine's deletion waits for the drain of a dead Node.
+        description: In pool {{ $labels.pool }}, a drain cannot finish. machineguard status says when it will be skipped, which destroys the instance.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-host-hangs
     - alert: MachineGuardDown
       expr: absent(up{job="machineguard"} == 1)
       for: 5m

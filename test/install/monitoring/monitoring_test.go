@@ -126,18 +126,30 @@ func TestDashboardQueriesParse(t *testing.T) {
 	promtool(t, t.TempDir(), panels(t), "check", "rules", "rules.yaml")
 }
 
-func TestEveryAlertLinksToItsRunbookSection(t *testing.T) {
-	runbook := read(t, "docs/runbook.md")
-	for _, alert := range alerts(t) {
-		if url := alert.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/runbook.md#"+strings.ToLower(alert.Alert)) {
-			t.Errorf("%s links to %q", alert.Alert, url)
-		}
-		if !strings.Contains(runbook, "\n## "+alert.Alert+"\n") {
-			t.Errorf("the runbook has no section %s", alert.Alert)
-		}
+func TestTheDashboardLeadsWithStrandedPods(t *testing.T) {
+	if first := panels(t)[0]; !strings.Contains(first.Expr, "machineguard_stranded_pods") {
+		t.Errorf("it leads with %s", first.Labels["panel"])
 	}
-	if sections := strings.Count(runbook, "\n## MachineGuard"); sections != len(alerts(t)) {
-		t.Errorf("the runbook has %d sections for %d alerts", sections, len(alerts(t)))
+}
+
+// An alert links to the section of its name or, without one, to that of its incident.
+func TestEveryAlertLinksToItsRunbookSection(t *testing.T) {
+	sections := map[string]string{}
+	for _, heading := range regexp.MustCompile(`(?m)^## (.*)$`).FindAllStringSubmatch(read(t, "docs/runbook.md"), -1) {
+		sections[strings.ToLower(strings.ReplaceAll(heading[1], " ", "-"))] = heading[1]
+	}
+	var names []string
+	for _, alert := range alerts(t) {
+		_, anchor, _ := strings.Cut(alert.Annotations["runbook_url"], "/docs/runbook.md#")
+		if own := strings.ToLower(alert.Alert); sections[anchor] == "" || sections[own] != "" && anchor != own {
+			t.Errorf("%s links to %q", alert.Alert, alert.Annotations["runbook_url"])
+		}
+		names = append(names, alert.Alert)
+	}
+	for _, heading := range sections {
+		if strings.HasPrefix(heading, "MachineGuard") && !slices.Contains(names, heading) {
+			t.Errorf("the runbook has a section %s, and there is no such alert", heading)
+		}
 	}
 }
 
@@ -166,7 +178,7 @@ func TestQueriesUseRealMetricsAndLabels(t *testing.T) {
 	known["apiserver_admission_webhook_rejection_count"] = []string{"name", "error_type"}
 	var (
 		labelLists = regexp.MustCompile(`{[^}]*}|by \([^)]*\)`)
-		literals   = regexp.MustCompile(`"[^"]*"|\[\w+\]|\b(by|or|unless|offset)\b`)
+		literals   = regexp.MustCompile(`"[^"]*"|\[\w+\]|\b(by|and|or|unless|offset)\b`)
 		calls      = regexp.MustCompile(`\w+\s*\(`)
 		words      = regexp.MustCompile(`\b[a-z_]\w*`)
 	)

@@ -8,8 +8,45 @@ metadata:
   namespace: machineguard
 spec:
   groups:
-  - name: machineguard
+  - interval: 30s
+    name: machineguard
     rules:
+    - alert: MachineGuardPodsStranded
+      annotations:
+        description: A Node of pool {{ "{{" }} $labels.pool }} is down or gone, and {{ "{{" }} $value
+          }} of its pods have no successor running. Run machineguard status.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-host-hangs
+        summary: Pods cannot run because their Node is down.
+      expr: max by (pool) (last_over_time(machineguard_stranded_pods[2m])) > 0
+      for: 1m
+      labels:
+        namespace: machineguard
+        severity: critical
+    - alert: MachineGuardStorm
+      annotations:
+        description: Pool {{ "{{" }} $labels.pool }} has lost {{ "{{" }} $value }} Nodes in a storm.
+          machineguard repairs none without proof, so check the zone and the network.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-zone-is-lost
+        summary: Many Nodes are down at once.
+      expr: |-
+        max by (pool) (last_over_time(machineguard_down_machines{state="storm"}[2m])) > 0
+        and on () max(last_over_time(machineguard_storms[2m])) > 0
+      for: 1m
+      labels:
+        namespace: machineguard
+        severity: critical
+    - alert: MachineGuardDrainingDeadNode
+      annotations:
+        description: In pool {{ "{{" }} $labels.pool }}, a drain cannot finish. machineguard
+          status says when it will be skipped, which destroys the instance.
+        runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-host-hangs
+        summary: A Machine's deletion waits for the drain of a dead Node.
+      expr: max by (pool) (last_over_time(machineguard_down_machines{state="draining"}[2m]))
+        > 0
+      for: 1m
+      labels:
+        namespace: machineguard
+        severity: warning
     - alert: MachineGuardDown
       annotations:
         description: If none is running, nothing is repaired and MachineHealthChecks

@@ -238,3 +238,38 @@ tests:
     exp_samples:
     - {labels: '{alertname="MachineGuardRefusingDeletes", severity="warning", rule="delete-node-alive"}', value: 1}
   - {expr: *firing , eval_time: 50m}
+- name: a fence frees the pods within a minute, and no storm or drain lasts
+  interval: 1m
+  input_series:
+  - *a
+  - *b
+  - *leader
+  - {series: 'machineguard_stranded_pods{pool="vms"}', values: 0x4 3 0x10}
+  - {series: 'machineguard_down_machines{pool="vms", state="draining"}', values: _x5 1 0x10}
+  promql_expr_test:
+  - {expr: *firing , eval_time: 5m}
+  - {expr: *firing , eval_time: 6m}
+  - {expr: *firing , eval_time: 7m}
+- name: stranded pods, a storm and a dead Node's drain outlast a change of leader
+  interval: 1m
+  input_series:
+  - *a
+  - *b
+  - *leader
+  - {series: 'machineguard_stranded_pods{pool="vms", instance="a"}', values: 3x4 stale}
+  - {series: 'machineguard_stranded_pods{pool="vms", instance="b"}', values: _x6 3x3 0x5}
+  - {series: 'machineguard_storms{instance="a"}', values: 1x4 stale}
+  - {series: 'machineguard_storms{instance="b"}', values: 0x5 1x3 0x5}
+  - {series: 'machineguard_down_machines{pool="east", state="storm", instance="a"}', values: 5x4 stale}
+  - {series: 'machineguard_down_machines{pool="east", state="storm", instance="b"}', values: _x6 5x3 0x5}
+  - {series: 'machineguard_down_machines{pool="gpu", state="draining", instance="a"}', values: 1x4 stale}
+  - {series: 'machineguard_down_machines{pool="gpu", state="draining", instance="b"}', values: _x6 1x3 0x5}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 5m
+    exp_samples: &all-three
+    - {labels: '{alertname="MachineGuardPodsStranded", severity="critical", pool="vms"}', value: 1}
+    - {labels: '{alertname="MachineGuardStorm", severity="critical", pool="east"}', value: 1}
+    - {labels: '{alertname="MachineGuardDrainingDeadNode", severity="warning", pool="gpu"}', value: 1}
+  - {expr: *firing , eval_time: 6m, exp_samples: *all-three }
+  - {expr: *firing , eval_time: 10m}
