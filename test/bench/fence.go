@@ -44,9 +44,10 @@ func benchFence(ctx context.Context, s settings) error {
 		return err
 	}
 	printFences(arms, timing.limit)
+	printClocks(arms)
 	var failures error
 	for _, arm := range arms {
-		failures = errors.Join(failures, arm.judge(), arm.judgeSwitches())
+		failures = errors.Join(failures, arm.judge(), arm.judgeSwitches(), arm.judgeClocks())
 	}
 	return failures
 }

@@ -34,9 +34,10 @@ func benchIncidents(ctx context.Context, s settings) error {
 		return err
 	}
 	printIncidents(title, arms, timing.limit)
+	printClocks(arms)
 	var failures error
 	for _, arm := range arms {
-		failures = errors.Join(failures, arm.judge())
+		failures = errors.Join(failures, arm.judge(), arm.judgeClocks())
 	}
 	return failures
 }

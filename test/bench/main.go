@@ -28,6 +28,8 @@ type settings struct {
 	spread       time.Duration
 	documents    int
 	quick        bool
+	// record is the folder for the recordings of the section alerts.
+	record string
 	// serve and certDir make this process the do-nothing webhook.
 	serve, certDir string
 }
@@ -43,7 +45,7 @@ func main() {
 
 func (s *settings) defineFlags() {
 	listFlag(&s.sections, "sections", "sections to run",
-		slices.Concat(sectionsAtScale, []string{"check", "zone", "incidents", "fence", "platforms", "no-cloud", "fence-outage"}))
+		slices.Concat(sectionsAtScale, []string{"check", "history", "alerts", "zone", "incidents", "fence", "platforms", "no-cloud", "fence-outage"}))
 	listFlag(&s.arms, "arms", "incidents, fence, platforms and zone: each plays those of these arms that it has",
 		[]string{"stock", "none", "openstack", "aws", "fenced", "fenced-aws", "fenced-together", "vsphere", "baremetal"})
 	flag.Func("sizes", "fleet sizes in Machines; deadline, status and leases use the largest (default 50,500,5000)", s.setSizes)
@@ -54,6 +56,7 @@ func (s *settings) defineFlags() {
 	flag.DurationVar(&s.spread, "spread", time.Minute, "deadline: the time over which the spread deadlines fall due")
 	flag.IntVar(&s.documents, "documents", 10000, "check: documents; a tenth and ten times as many are timed too")
 	flag.BoolVar(&s.quick, "quick", false, "incidents: shorten the timers, to try the benchmark itself")
+	flag.StringVar(&s.record, "record", "", "alerts: folder to write the recorded series to")
 	flag.StringVar(&s.serve, "serve-do-nothing", "", "be the do-nothing webhook at this address (the benchmark starts itself so)")
 	flag.StringVar(&s.certDir, "cert-dir", "", "the do-nothing webhook's certificate")
 }
@@ -101,6 +104,16 @@ func run(ctx context.Context, s settings) error {
 	}
 	if s.has("check") {
 		if err := benchCheck(ctx, s.documents); err != nil {
+			return err
+		}
+	}
+	if s.has("history") {
+		if err := benchHistory(ctx); err != nil {
+			return err
+		}
+	}
+	if s.has("alerts") {
+		if err := benchAlerts(ctx, s.record); err != nil {
 			return err
 		}
 	}

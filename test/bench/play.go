@@ -33,6 +33,8 @@ type incidentArm struct {
 	mu sync.Mutex
 	// runs holds the runs of each incident, by its name.
 	runs map[string][]*incident.Run
+	// clocks is empty for an arm without machineguard.
+	clocks []clocks
 }
 
 type timers struct {
@@ -182,8 +184,17 @@ func (c *incidentCluster) playFault(ctx context.Context, f fault) error {
 	_ = run.Follow(bounded, func(note incident.Note) {
 		progress("%s, %s, after %.0f s: %s", f.Name, c.arm.name, note.After.Seconds(), note.Text)
 	})
+	var timed []clocks
+	if c.arm.guarded {
+		both, err := readClocks(ctx, c.Cluster, run)
+		if err != nil {
+			return err
+		}
+		timed = append(timed, both)
+	}
 	c.arm.mu.Lock()
 	defer c.arm.mu.Unlock()
+	c.arm.clocks = append(c.arm.clocks, timed...)
 	c.arm.runs[f.original] = append(c.arm.runs[f.original], run)
 	return ctx.Err()
 }
