@@ -35,7 +35,8 @@ type saboteur struct {
 	kills []string
 }
 
-const booting = "Fence Executed Booting requested"
+// The kill at the start loses its answer, so this step has no request to remember.
+const booting = "Fence Executed Booting"
 
 func TestAFenceSurvivesAKillAfterEveryStep(t *testing.T) {
 	r := newReleaseRig(t, sandbox.OpenStack)
