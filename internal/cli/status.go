@@ -58,7 +58,7 @@ func newStatusCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "text or json")
 	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait 15s to see whether unreachable Nodes still renew their Leases")
 	cmd.Flags().BoolVar(&f.all, "all", false, "cut nothing short")
-	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit 1 on an incident that is more than a notice, or if machineguard itself has a problem")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit 1 on an incident above a notice, or a problem of machineguard's own")
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "read this must-gather, folder or output of oc get -o yaml instead of a cluster (repeatable; - is standard input)")
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("from", "context")

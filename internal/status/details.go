@@ -54,6 +54,7 @@ func (s *Snapshot) readDetails(ctx context.Context) {
 		s.readEvents(ctx)
 	}
 	s.readRequests(ctx)
+	s.readRegistrations(ctx)
 	if onMetal {
 		s.readHosts(ctx)
 	}

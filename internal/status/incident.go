@@ -109,7 +109,8 @@ func (in *Incident) setRemedies(remedies []Remedy) {
 		case ApproveAction, ApproveFence:
 			in.Approvals = append(in.Approvals, r.Commands[0])
 		case TaintNode:
-			in.TaintOffers = append(in.TaintOffers, TaintOffer{Node: r.Object, Condition: offerCondition, Commands: r.Commands, Undo: r.Undo})
+			offer := TaintOffer{Node: r.Object, Condition: offerCondition, Commands: r.Commands, Undo: r.Undo}
+			in.TaintOffers = append(in.TaintOffers, offer)
 		}
 	}
 	slices.Sort(in.Approvals)

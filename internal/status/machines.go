@@ -151,7 +151,8 @@ func (b *builder) failure(m *fleet.Machine, n *fleet.Node) symptom {
 	switch {
 	case n != nil && !n.Unreachable():
 		s.cause, s.command = FailedButAlive, b.providerLog()
-		s = s.saying(fact("its instance has only just died, or the provider is wrong; " + evidence.PlatformOf(m.ProviderID).AdviceIfCalledMissing()))
+		advice := evidence.PlatformOf(m.ProviderID).AdviceIfCalledMissing()
+		s = s.saying(fact("its instance has only just died, or the provider is wrong; " + advice))
 	case !m.MissingSince.IsZero():
 		s.cause = InstanceMissing
 	}

@@ -36,13 +36,16 @@ func (b *builder) withNext(s symptom) symptom {
 	}
 	if t.recheck && s.cause != Outage {
 		recheck := b.oc("annotate", "--overwrite", "machine.machine.openshift.io/"+t.Name, v1alpha1.AnnotationRecheck+"="+text.Time(b.time))
-		s = s.curedBy(Remedy{Kind: Recheck, Object: t.Name, Purpose: "To make the provider look at the instance now", Commands: []string{recheck}})
+		s = s.curedBy(Remedy{
+			Kind: Recheck, Object: t.Name, Purpose: "To make the provider look at the instance now", Commands: []string{recheck},
+		})
 	}
 	// Only what machineguard's own guards allow is offered, and only if nothing else is going to do it.
 	checkActs := t.Stock != nil && !t.Stock.At.IsZero()
 	if b.idle != "" && t.State == decide.Due && t.Action == v1alpha1.ActionDeleteMachine && !checkActs && b.knowsAll(fleet.KindHealthCheck) {
 		s = s.offering(Remedy{
-			Kind: DeleteMachine, Object: t.Name, Purpose: "To replace it, as machineguard would", Commands: []string{b.deleteMachine(t.Name)},
+			Kind: DeleteMachine, Object: t.Name, Purpose: "To replace it, as machineguard would",
+			Commands: []string{b.deleteMachine(t.Name)},
 		})
 	}
 	return s

@@ -32,7 +32,8 @@ func (b *builder) pauseCommands(check string) (pause, resume string) {
 func (b *builder) pauseCheck(check string) Remedy {
 	pause, resume := b.pauseCommands(check)
 	return Remedy{
-		Kind: PauseHealthCheck, Object: check, Purpose: "To stop its health check's deletes, which also holds machineguard's replacements and fences",
+		Kind: PauseHealthCheck, Object: check,
+		Purpose:  "To stop its health check's deletes, which also holds machineguard's replacements and fences",
 		Commands: []string{pause}, Undo: resume, UndoWhen: "When this is over",
 	}
 }
@@ -56,7 +57,8 @@ func (b *builder) pausedCheck(check assess.Budget) symptom {
 	switch machines := text.Count(check.Machines, "Machine"); {
 	case !b.knowsNodes():
 	case len(check.UsedBy) == 0:
-		s = s.saying(remark{key: "idle", text: "it selects " + machines + " and counts none as unhealthy, so the pause may have been forgotten"})
+		said := "it selects " + machines + " and counts none as unhealthy, so the pause may have been forgotten"
+		s = s.saying(remark{key: "idle", text: said})
 	default:
 		s = s.saying(remark{key: "busy", text: fmt.Sprintf("it selects %s, and counts %d as unhealthy", machines, len(check.UsedBy))})
 		condition = "once its unhealthy Machines are back or may be deleted"

@@ -28,6 +28,7 @@ const (
 	kindVolume     = "PersistentVolume"
 	kindRequest    = "CertificateSigningRequest"
 	kindEvent      = "Event"
+	kindHistory    = "HistoryEntry"
 	kindLease      = "Lease"
 	kindState      = "ConfigMap"
 )
@@ -51,6 +52,7 @@ var effects = map[string]string{
 	kindState:             "verdicts leave out stored evidence",
 	kindLease:             "no Node is confirmed down",
 	kindVolume:            "a workload that waits only for its volume is not named",
+	kindHistory:           "a Node that registered again may not show",
 	kindHost:              "nothing is said of the hosts' errors or power",
 }
 

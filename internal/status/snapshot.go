@@ -53,6 +53,8 @@ type Snapshot struct {
 	unmatched []request
 	// hosts are keyed by their own names.
 	hosts map[string]host
+	// registrations are keyed by the name of a Node that registered after its Machine had gone.
+	registrations map[string]goneMachine
 	// pausedBy is keyed by the name of a health check.
 	pausedBy map[string]time.Time
 	// remediators names the NodeHealthCheck that is remediating each Node.

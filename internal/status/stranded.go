@@ -97,8 +97,9 @@ func (b *builder) withStuck(s symptom) symptom {
 	if len(stuck) == 0 {
 		return s
 	}
+	said := remark{key: "stuck", text: "stuck on Node " + s.node + ": " + strings.Join(stuck, "; ")}
 	// After the first fact, so that it is not the line that is cut.
-	s.facts = slices.Insert(s.facts, min(1, len(s.facts)), remark{key: "stuck", text: "stuck on Node " + s.node + ": " + strings.Join(stuck, "; ")})
+	s.facts = slices.Insert(s.facts, min(1, len(s.facts)), said)
 	if !b.bringingBack(s.machine) {
 		s.next = append(s.next, b.sayWhatFrees(s.node)...)
 	}

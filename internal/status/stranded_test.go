@@ -87,6 +87,8 @@ func TestWhatIsCalledStranded(t *testing.T) {
 
 func TestANodeThatRegistersAgainIsReported(t *testing.T) {
 	const again, fine = "WARNING Node has registered again after its Machine was deleted: Node node-old", "Nothing is stuck"
+	const entry = `{apiVersion: machineguard.io/v1alpha1, kind: HistoryEntry, metadata: {namespace: ns, name: e,
+		labels: {machineguard.io/type: Registration}}, spec: {type: Registration, objects: [{name: a-old, node: node-old}], began: %q}}`
 	registers := func(s *scene, name, providerID string) *corev1.Node {
 		n := s.node.DeepCopy()
 		n.Name, n.Spec.ProviderID, n.CreationTimestamp = name, providerID, ago(10*time.Minute)
@@ -115,7 +117,15 @@ func TestANodeThatRegistersAgainIsReported(t *testing.T) {
 			s.creating(time.Minute)
 			s.machine.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: "node-old"}}
 		}, []string{"!registered again"}},
-		"with no Repair": {func(s *scene) { registers(s, "a-x7k2p", "x://old") },
+		"a person deleted its Machine": {func(s *scene) {
+			registers(s, "node-old", "x://old")
+			s.add(entry, "2030-01-02T11:50:00Z")
+		}, []string{again, "by HistoryEntry e it belonged to Machine a-old"}},
+		"an earlier Node of its name registered again": {func(s *scene) {
+			registers(s, "node-old", "x://by-hand")
+			s.add(entry, "2030-01-01T11:50:00Z")
+		}, []string{fine}},
+		"with no record": {func(s *scene) { registers(s, "a-x7k2p", "x://old") },
 			[]string{"WARNING Node is named after a pool, but has no Machine", "may have outlived", "!registered again"}},
 		"a Node that was added by hand": {func(s *scene) { registers(s, "rack-1", "") }, []string{fine}},
 	})
