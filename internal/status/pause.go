@@ -1,8 +1,8 @@
 package status
 
 import (
-	"bytes"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,7 +17,7 @@ const annotationPaused = "cluster.x-k8s.io/paused"
 // annotation. It is zero if the object has no managedFields, as in files.
 func pausedBy(check unstructured.Unstructured) time.Time {
 	for _, entry := range check.GetManagedFields() {
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+annotationPaused+`"`)) {
+		if entry.Time != nil && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+annotationPaused+`"`) {
 			return entry.Time.Time
 		}
 	}

@@ -89,11 +89,10 @@ func TestANodeThatRegistersAgainIsReported(t *testing.T) {
 	const again, fine = "WARNING Node has registered again after its Machine was deleted: Node node-old", "Nothing is stuck"
 	const entry = `{apiVersion: machineguard.io/v1alpha1, kind: HistoryEntry, metadata: {namespace: ns, name: e,
 		labels: {machineguard.io/type: Registration}}, spec: {type: Registration, objects: [{name: a-old, node: node-old}], began: %q}}`
-	registers := func(s *scene, name, providerID string) *corev1.Node {
+	registers := func(s *scene, name, providerID string) {
 		n := s.node.DeepCopy()
 		n.Name, n.Spec.ProviderID, n.CreationTimestamp = name, providerID, ago(10*time.Minute)
 		s.others = append(s.others, n)
-		return n
 	}
 	s := newScene()
 	s.repaired()
