@@ -59,7 +59,9 @@ func (c *machineDecision) withFence(unfenced func() Verdict) Verdict {
 func (c *machineDecision) wantsFence() bool {
 	m := c.machine
 	drainRuns := draining(m) && !m.SkippedByUs && !m.Undrainable && !m.Ignored
-	return c.Config.Repair.Fences() && c.MayBeFenced() && (!c.NoCloud || c.OneLook) && m.NodeRef != "" && (!m.Deleting() || drainRuns) &&
+	// One look has no cloud, but the leader may have one if the platform does.
+	hasCloud := !c.NoCloud || c.OneLook && c.evidence.Platform().Cloud != ""
+	return c.Config.Repair.Fences() && c.MayBeFenced() && hasCloud && m.NodeRef != "" && (!m.Deleting() || drainRuns) &&
 		c.node != nil && c.evidence.Life() != evidence.Alive && !c.evidence.Gone()
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/machineguard/machineguard/internal/cluster"
 	"github.com/machineguard/machineguard/internal/decide"
-	"github.com/machineguard/machineguard/internal/evidence"
 	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/observe"
 )
@@ -33,10 +32,6 @@ func (s *Snapshot) gatherSubjects() {
 	for _, m := range s.machinesInScope() {
 		setKnown := m.Set == "" || s.fleet.SetOf(m) != nil || s.knowsAll(fleet.KindMachineSet)
 		if facts := decide.GatherMachine(s.fleet, m.Name); facts != nil && setKnown && !s.unseenNode(m) {
-			if evidence.PlatformOf(m.ProviderID).Cloud == "" {
-				// The decision would take it that the leader has a cloud to fence with.
-				facts.Config.Repair.FenceAfter = 0
-			}
 			s.subjects = append(s.subjects, &subject{facts: facts})
 		}
 	}
