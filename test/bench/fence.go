@@ -35,6 +35,7 @@ func benchFence(ctx context.Context, s settings) error {
 	timing := timers{calm: lateLeaseMemory, limit: 16 * time.Minute}
 	arms, err := playArms(ctx, s, timing, []*incidentArm{
 		{id: "stock", name: "stock alone", plays: []incident.Incident{hung, tolerant}},
+		{id: armNone, name: "no credentials", guarded: true, plays: []incident.Incident{hung}},
 		{id: "openstack", name: "OpenStack, no fence", guarded: true, cloud: sandbox.OpenStack, plays: []incident.Incident{hung}},
 		fenced("fenced", "OpenStack, fenced", hung, true),
 		fenced("fenced-aws", "AWS, fenced", onAWS, true),
