@@ -37,7 +37,7 @@ func benchIncidents(ctx context.Context, s settings) error {
 	printClocks(arms)
 	var failures error
 	for _, arm := range arms {
-		failures = errors.Join(failures, arm.judge(), arm.judgeClocks())
+		failures = errors.Join(failures, arm.judge())
 	}
 	return failures
 }
@@ -57,9 +57,10 @@ func incidentsOn(cloud sandbox.Platform) []incident.Incident {
 	return plays
 }
 
-// judge fails for a pulled disk, and for what machineguard should have healed. Without credentials that is the pool:
-// the volume is left to Kubernetes.
-func (a *incidentArm) judge() (failures error) {
+// judge fails for a history that mistimes a workload, for a pulled disk, and for what machineguard should have healed.
+// Without credentials that is the pool: the volume is left to Kubernetes.
+func (a *incidentArm) judge() error {
+	failures := a.judgeClocks()
 	for _, runs := range a.runs {
 		for _, run := range runs {
 			failures = errors.Join(failures, run.Harm())

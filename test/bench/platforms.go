@@ -36,6 +36,7 @@ func benchPlatforms(ctx context.Context, s settings) error {
 		return err
 	}
 	printPlatforms(arms, timing.limit)
+	printClocks(arms)
 	var failures error
 	for _, arm := range arms {
 		failures = errors.Join(failures, arm.judge())

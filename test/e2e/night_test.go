@@ -32,7 +32,7 @@ func TestTheHistoryAloneTellsANightOfFaults(t *testing.T) {
 		poolEntry("fenced", v1alpha1.PoolRepairPolicy{FenceAfter: "30s"}, "hung"),
 		poolEntry("watched", v1alpha1.PoolRepairPolicy{Mode: v1alpha1.RepairObserve}, "deleted", "cut-off"),
 	}
-	guard := r.guard(policy, sandbox.ReplicaOptions{Args: r.cloud.Args})
+	guard := r.guard(policy, sandbox.ReplicaOptions{Args: slices.Concat(alone.Args, r.cloud.Args)})
 	// On a busy machine the shipped second could pass, and the user would go unrecorded.
 	r.oc("patch", "validatingwebhookconfiguration", "machineguard", "-p",
 		`{"webhooks": [{"name": "validate-annotations.machineguard.io", "timeoutSeconds": 20}]}`)
