@@ -42,7 +42,8 @@ func (g guard) watchPeople(req admission.Request) (d decision, _ error) {
 		d.interventions, err = policyInterventions(req)
 		return d, err
 	}
-	d.interventions = append(admit.ByAnnotation(kind, old.Metadata.Annotations, annotations), admit.ByTaint(old.Spec.Taints, object.Spec.Taints)...)
+	d.interventions = admit.ByAnnotation(kind, old.Metadata.Annotations, annotations)
+	d.interventions = append(d.interventions, admit.ByTaint(old.Spec.Taints, object.Spec.Taints)...)
 	for _, i := range d.interventions {
 		if i.Reason == v1alpha1.InterventionApproved {
 			g.view.Read(func(f *fleet.Fleet) {

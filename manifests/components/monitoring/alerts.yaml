@@ -26,7 +26,7 @@ spec:
       labels: {severity: critical, namespace: machineguard}
       annotations:
         summary: Many Nodes are down at once.
-        description: Pool {{ $labels.pool }} has lost {{ $value }} Nodes in a storm. machineguard repairs none without proof, so check the zone and the network.
+        description: Pool {{ $labels.pool }} has lost {{ $value }} Nodes in a storm. machineguard holds their repair, so check the zone and the network.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-zone-is-lost
     - alert: MachineGuardDrainingDeadNode
       expr: max by (pool) (last_over_time(machineguard_down_machines{state="draining"}[2m])) > 0

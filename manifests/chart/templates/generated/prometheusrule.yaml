@@ -25,7 +25,7 @@ spec:
     - alert: MachineGuardStorm
       annotations:
         description: Pool {{ "{{" }} $labels.pool }} has lost {{ "{{" }} $value }} Nodes in a storm.
-          machineguard repairs none without proof, so check the zone and the network.
+          machineguard holds their repair, so check the zone and the network.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#a-zone-is-lost
         summary: Many Nodes are down at once.
       expr: |-
