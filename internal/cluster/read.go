@@ -161,11 +161,12 @@ type ListOf[L any] interface {
 	client.ObjectList
 }
 
-// EachPage lists a kind, with no more than one page of full objects in memory.
+// EachPage lists a kind, with no more than one page of full objects in memory. An option may set the page's size.
 func EachPage[L any, P ListOf[L]](ctx context.Context, api client.Reader, take func(P), options ...client.ListOption) error {
+	options = append([]client.ListOption{client.Limit(pageSize)}, options...)
 	for next := ""; ; {
 		page := P(new(L))
-		if err := list(ctx, api, page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {
+		if err := list(ctx, api, page, append(options, client.Continue(next))...); err != nil {
 			return err
 		}
 		take(page)

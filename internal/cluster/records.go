@@ -122,10 +122,13 @@ func (c *Client) WholePolicy(ctx context.Context) (*v1alpha1.GuardPolicy, error)
 	return get(ctx, c.api, fleet.KindPolicy, "", v1alpha1.PolicyName, &v1alpha1.GuardPolicy{}, itself)
 }
 
+// entriesInAPage is small because an entry can have 30 KiB, and each page must come within callTimeout.
+const entriesInAPage = 100
+
 // HistoryEntries lists the HistoryEntries.
 func (c *Client) HistoryEntries(ctx context.Context) (entries []v1alpha1.HistoryEntry, err error) {
 	take := func(page *v1alpha1.HistoryEntryList) { entries = append(entries, page.Items...) }
-	err = EachPage(ctx, c.api, take, client.InNamespace(c.namespace))
+	err = EachPage(ctx, c.api, take, client.InNamespace(c.namespace), client.Limit(entriesInAPage))
 	return entries, wrap(err, "listing HistoryEntries")
 }
 

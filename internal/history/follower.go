@@ -120,7 +120,7 @@ func (w *Follower) See(f *fleet.Fleet, now time.Time) (again time.Time) {
 	// While no entry can be stored, nobody takes the changes.
 	full := len(w.silences) > 2*keepMost
 	w.silences = slices.DeleteFunc(w.silences, func(s *silence) bool {
-		return s.ended() && !(s.confirmed && s.dated) || !s.open() && (full || !s.changed)
+		return s.ended() && (!s.confirmed || !s.dated) || !s.open() && (full || !s.changed)
 	})
 	return again
 }
