@@ -30,7 +30,7 @@ func benchPlatforms(ctx context.Context, s settings) error {
 			arms = append(arms, arm)
 		}
 	}
-	timing := timers{check: 5 * time.Minute, calm: lateLeaseMemory, limit: 14 * time.Minute}
+	timing := timers{check: 5 * time.Minute, calm: lateLeaseMemory, limit: 16 * time.Minute}
 	arms, err := playArms(ctx, s, timing, arms)
 	if err != nil {
 		return err

@@ -17,6 +17,16 @@ import (
 // providerSecret holds the provider's account, and the user data that it insists on.
 const providerSecret = "vsphere-provider"
 
+// providerConfig must name a Secret to be valid, though the provider goes by the one in the providerSpec.
+const providerConfig = `[Global]
+secret-name = unused
+secret-namespace = unused
+insecure-flag = 1
+port = %s
+[VirtualCenter %q]
+datacenters = %s
+`
+
 // vmSpec is vSphere's part of a providerSpec.
 type vmSpec struct {
 	Template          string                       `json:"template,omitempty"`
@@ -45,8 +55,7 @@ func (v *VCenter) installProvider(ctx context.Context) error {
 		return err
 	}
 	const configName, configKey = "cloud-provider-config", "config"
-	config := fmt.Sprintf("[Global]\nsecret-name = unused\nsecret-namespace = unused\ninsecure-flag = 1\nport = %s\n[VirtualCenter %q]\ndatacenters = %s\n",
-		v.port, loopback, vCenterDatacenter)
+	config := fmt.Sprintf(providerConfig, v.port, loopback, vCenterDatacenter)
 	for _, object := range []client.Object{
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: vsphere.OpenshiftConfigNamespace}},
 		&corev1.ConfigMap{
