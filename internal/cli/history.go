@@ -7,12 +7,14 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/machineguard/machineguard/internal/cluster"
+	"github.com/machineguard/machineguard/internal/fleet"
 	"github.com/machineguard/machineguard/internal/history"
 	"github.com/machineguard/machineguard/internal/text"
 )
@@ -80,9 +82,14 @@ func parseSince(value string, now time.Time) (time.Time, error) {
 
 // readRecords fails only if it can read nothing at all.
 func readRecords(ctx context.Context, api *cluster.Client) (records history.Records, notes []string, err error) {
-	entries, entriesErr := api.HistoryEntries(ctx)
-	repairs, repairsErr := api.Repairs(ctx)
-	rejections, rejectionsErr := api.Rejections(ctx)
+	var repairs fleet.Listing[*fleet.Repair]
+	var entriesErr, repairsErr, rejectionsErr error
+	// Side by side, the API server encodes one list while we decode another.
+	var reads sync.WaitGroup
+	reads.Go(func() { records.Entries, entriesErr = api.HistoryEntries(ctx) })
+	reads.Go(func() { repairs, repairsErr = api.Repairs(ctx) })
+	reads.Go(func() { records.Rejections, rejectionsErr = api.Rejections(ctx) })
+	reads.Wait()
 	if entriesErr != nil && repairsErr != nil && rejectionsErr != nil {
 		if meta.IsNoMatchError(repairsErr) {
 			return records, nil, fmt.Errorf("machineguard is not installed in this cluster, so it has no history: %w", repairsErr)
@@ -100,5 +107,6 @@ func readRecords(ctx context.Context, api *cluster.Client) (records history.Reco
 	for _, u := range repairs.Unreadable {
 		notes = append(notes, fmt.Sprintf("Repair %s cannot be read: %s", u.Name, u.Why))
 	}
-	return history.Records{Entries: entries, Repairs: repairs.Rows, Rejections: rejections}, notes, nil
+	records.Repairs = repairs.Rows
+	return records, notes, nil
 }
