@@ -30,10 +30,10 @@ test-unit:
 simulate: simulate-unfenced simulate-fenced
 
 simulate-unfenced:
-	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 700000 $(ARGS)
+	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 300000 $(ARGS)
 
 simulate-fenced:
-	go test $(SIMULATION) -run TestFencedHistories -v -timeout 0 -histories 300000 $(ARGS)
+	go test $(SIMULATION) -run TestFencedHistories -v -timeout 0 -histories 700000 $(ARGS)
 
 # Most of the CPU time goes to starting some thirty API servers, and fewer collections save a quarter of that.
 test-e2e:

@@ -8,8 +8,8 @@ type Excuse string
 // The cases, by their names on that page.
 const (
 	NoExcuse         Excuse = ""
-	LongOutage       Excuse = "Failed, then away for too long"
-	SilentDrain      Excuse = "Being deleted, then away for too long"
+	LongOutage       Excuse = "Wrongly Failed, and unreachable past the grace"
+	SilentDrain      Excuse = "Deleted, and unreachable past the timeout"
 	FalseNodeRemoval Excuse = "Its Node was wrongly removed"
 	TimedOut         Excuse = "A health check's timeout ran out"
 	CheckAtOnce      Excuse = "A health check took the provider's word"

@@ -1,4 +1,4 @@
-// Bench measures the machineguard binary on a real API server, and prints Markdown tables. docs/performance.md has
+// Bench measures the machineguard binary on a real API server, and prints Markdown tables. README.md has
 // the method.
 package main
 

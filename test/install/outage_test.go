@@ -119,7 +119,7 @@ func (s *Site) waitUntilUnguarded(t *testing.T) {
 }
 
 func (s *Site) emergencyCommandTurnsItOff(t *testing.T) {
-	mustShell(t, s.Cluster, documented(t, "Turn it off in an emergency"))
+	mustShell(t, s.Cluster, documented(t, "Turn it off"))
 	s.waitUntilUnguarded(t)
 	mustShell(t, s.Cluster, deploy)
 	s.waitUntilHealthy(t)

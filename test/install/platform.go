@@ -79,15 +79,17 @@ func refuses(t *testing.T, c *sandbox.Cluster, commands, why string) {
 	}
 }
 
-// documented returns the first code block under a heading of docs/install.md.
+// documented returns the first code block under a heading of the pages on installing and on stopping.
 func documented(t *testing.T, heading string) string {
 	t.Helper()
-	doc, err := os.ReadFile(repo(t, "docs/install.md"))
+	installing, err := os.ReadFile(repo(t, "docs/install.md"))
 	must(t, err)
-	_, section, _ := strings.Cut(string(doc), "## "+heading+"\n")
+	stopping, err := os.ReadFile(repo(t, "docs/stopping.md"))
+	must(t, err)
+	_, section, _ := strings.Cut(string(installing)+string(stopping), "## "+heading+"\n")
 	parts := strings.SplitN(section, "```", 3)
 	if len(parts) != 3 {
-		t.Fatalf("docs/install.md has no code under %q", heading)
+		t.Fatalf("the manual has no code under %q", heading)
 	}
 	indent := parts[0][strings.LastIndex(parts[0], "\n"):]
 	_, code, _ := strings.Cut(strings.ReplaceAll(parts[1], indent, "\n"), "\n")

@@ -1,5 +1,5 @@
 // Soak runs two replicas of machineguard through a bounded time of churn, and checks what must hold afterwards.
-// docs/performance.md has the method.
+// ../bench/README.md has the method.
 package main
 
 import (
