@@ -191,6 +191,16 @@ func TestNoCheckIsWokenOnFactsThatMayBeStale(t *testing.T) {
 	}
 }
 
+func TestNoMachineIsTakenAsKeptOnFactsThatMayBeStale(t *testing.T) {
+	refused := all(watching("Ready", "Unknown"), missingFor(0))
+	if kept := ReviewChecks(newScene(refused).fleet, now)[0].Kept; len(kept) != 1 {
+		t.Errorf("while the watches work, %v are kept", kept)
+	}
+	if kept := ReviewChecks(newScene(refused, stalled).fleet, now)[0].Kept; len(kept) != 0 {
+		t.Errorf("while they are stalled, %v are kept", kept)
+	}
+}
+
 func TestACheckWhoseStatusChangedKeepsItsBudget(t *testing.T) {
 	s := newScene(watching("Ready", "Unknown"), downFor(time.Hour))
 	before := FactsOf(s.fleet, s.machine).Forecast

@@ -65,7 +65,8 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 		case r.Stands():
 			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
 			review.Next = when.Earliest(review.Next, r.Until)
-			if r.Keeps() {
+			// Stalled watches may hide that the check is short-circuited, and so would never have tried.
+			if r.Keeps() && len(f.Stalled()) == 0 {
 				review.Kept = append(review.Kept, x.Machine.UID)
 			}
 		case x.Outcome != assess.Deletes:

@@ -130,3 +130,14 @@ func TestTheFenceOfAMachineThatIsDeletedEndsWithIt(t *testing.T) {
 		}
 	}
 }
+
+func TestStalledWatchesMakeUsStandInForNoCheck(t *testing.T) {
+	for seed, name := range map[uint64]string{
+		467085: "a zone is cut off unseen, which short-circuits the check",
+		591922: "a full cloud short-circuits the check unseen",
+	} {
+		if failures := playFenced(seed).failures; len(failures) > 0 {
+			t.Errorf("%s: %+v", name, failures)
+		}
+	}
+}
