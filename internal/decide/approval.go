@@ -127,11 +127,15 @@ func (c *situation) nextAction(v Verdict) v1alpha1.RepairAction {
 	return ""
 }
 
+// ApprovalLiftsAll goes with every offer of an approval. What would be lost is read only just before an action, so the
+// hold that is shown can hide it.
+const ApprovalLiftsAll = "An approval also accepts any loss of local data or of a quorum"
+
 // WithCommand is the message, and how to approve the action if that would help.
 func (v Verdict) WithCommand() string {
 	if v.Approve == "" {
 		return v.Message
 	}
 	// The command comes last, and must outlast the cut that makes an Event fit.
-	return text.Clip(v.Message, 600) + ". To let it go ahead: " + v.Approve
+	return text.Clip(v.Message, 560) + ". " + ApprovalLiftsAll + ". To let it go ahead: " + v.Approve
 }

@@ -53,7 +53,8 @@ func TestEveryHoldThatAnApprovalLiftsPrintsItsCommand(t *testing.T) {
 		if tc.command == onNode {
 			decide, approve = (*scene).orphanVerdict, nodeApproved
 		}
-		if v := decide(newScene(tc.change)); v.Reason != tc.hold || !strings.HasSuffix(v.WithCommand(), tc.command) {
+		if v := decide(newScene(tc.change)); v.Reason != tc.hold || !strings.HasSuffix(v.WithCommand(), tc.command) ||
+			!strings.Contains(v.WithCommand(), "accepts any loss of local data") {
 			t.Errorf("%s, %s: got %+v", tc.action, tc.hold, v)
 		}
 		v := decide(newScene(tc.change, approve))

@@ -24,7 +24,7 @@ func (c *machineDecision) mayBeAlive() Verdict {
 	}
 	v, _ := first(c.providerCutOff, c.stakeUnread, c.hasLocalData, c.budgetSpent)
 	if v.Reason == LocalData || v.Reason == DisruptionBudget {
-		v.Message += ". This holds only the skip: the stock drain still finishes if the pods are evicted, as when their toleration ends"
+		v.Message += ". This holds only the skip: the stock drain still finishes once no PodDisruptionBudget refuses the evictions, or the pods' toleration ends"
 	}
 	return v
 }

@@ -68,7 +68,7 @@ func (s symptom) withApproval(r Remedy, approve string) symptom {
 		return s
 	}
 	annotate, _, _ := strings.Cut(approve, v1alpha1.AnnotationApprove)
-	r.Purpose += " (replace REASON)"
+	r.Purpose += " (replace REASON). " + decide.ApprovalLiftsAll
 	r.Commands = []string{approve}
 	r.Undo, r.UndoWhen = annotate+v1alpha1.AnnotationApprove+"-", "Until it is acted on"
 	return s.offering(r)

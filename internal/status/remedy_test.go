@@ -95,6 +95,9 @@ func TestWhatIsNotOfferedFirst(t *testing.T) {
 	if approval := strings.Index(screen, "To lift the hold Storm"); approval < strings.Index(screen, "Next:") {
 		t.Errorf("an approval is the last resort in a storm:\n%s", screen)
 	}
+	if !strings.Contains(strings.Join(strings.Fields(screen), " "), "accepts any loss of local data") {
+		t.Errorf("the approval does not say what else it lifts:\n%s", screen)
+	}
 	expectSayings(t, map[string]saying{
 		"machineguard replaces it": {func(s *scene) { s.failed("x") }, []string{"!delete machine"}},
 		"its Node is alive": {func(s *scene) {
