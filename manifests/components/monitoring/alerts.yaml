@@ -145,7 +145,7 @@ spec:
         )
       labels: {severity: warning, namespace: machineguard}
       annotations:
-        summary: Audit records are being lost.
+        summary: Audit records could not be written.
         description: Records could not be written to the {{ $labels.sink }} sink. Verdicts are not affected.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardauditfailing
     - alert: MachineGuardReconcileErrors

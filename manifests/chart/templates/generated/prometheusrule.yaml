@@ -187,7 +187,7 @@ spec:
         description: Records could not be written to the {{ "{{" }} $labels.sink }} sink.
           Verdicts are not affected.
         runbook_url: https://github.com/machineguard/machineguard/blob/main/docs/runbook.md#machineguardauditfailing
-        summary: Audit records are being lost.
+        summary: Audit records could not be written.
       expr: |-
         sum by (sink) (
           increase(machineguard_audit_failures_total[15m]) > 0
