@@ -2,6 +2,7 @@ package baremetal
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,14 +41,21 @@ func (r *rig) after(d time.Duration, wantRequest bool) {
 func TestOurAnnotationGoesWithItsFence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, ours, off, anothers)
+		var down atomic.Bool
+		r.beforePatch = func() error {
+			if down.Load() {
+				return errors.New("the API server is down")
+			}
+			return nil
+		}
 		r.setFence(v1alpha1.FenceOff, true)
 		r.lead()
 		r.after(time.Hour, true)
 
-		r.beforePatch = func() error { return errors.New("the API server is down") }
+		down.Store(true)
 		r.setFence(v1alpha1.FenceEnded, true)
 		r.after(time.Minute, true)
-		r.beforePatch = func() error { return nil }
+		down.Store(false)
 		r.after(2*time.Minute, false)
 		if len(r.annotations()) != 1 {
 			t.Errorf("the other's annotation should stay: %v", r.annotations())

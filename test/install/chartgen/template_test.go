@@ -29,7 +29,11 @@ func TestATemplateGivesEachFormBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var object forms
 			for _, c := range choicesToBuild() {
-				object = append(object, form{c, parse(t, byCloud[c[cloud.name]])})
+				content, differs := byCloud[c[cloud.name]]
+				if !differs {
+					content = byCloud["none"]
+				}
+				object = append(object, form{c, parse(t, content)})
 			}
 			text, err := objectTemplate(object, choicesToBuild())
 			if err != nil {
@@ -52,7 +56,7 @@ func TestATemplateGivesEachFormBack(t *testing.T) {
 func TestAConditionTestsAsFewOptionsAsItCan(t *testing.T) {
 	const refused = ""
 	for want, has := range map[string]func(choice) bool{
-		`eq .Values.cloud "aws" "openstack"`:             func(c choice) bool { return c[cloud.name] != "none" },
+		`eq .Values.cloud "aws" "openstack"`:             func(c choice) bool { return c[cloud.name] == "aws" || c[cloud.name] == "openstack" },
 		`not .Values.fencing`:                            func(c choice) bool { return c[fencing.name] == off },
 		`and (eq .Values.cloud "aws") (.Values.fencing)`: func(c choice) bool { return c[cloud.name] == "aws" && c[fencing.name] == on },
 		refused: func(c choice) bool { return c[cloud.name] == "aws" || c[monitoring.name] == "platform" },
