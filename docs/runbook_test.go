@@ -81,7 +81,7 @@ func TestTheRunbookOpensWithThreeIncidentsAndTheCommandsOfStatus(t *testing.T) {
 					shown = append(shown, match[1])
 				}
 			}
-			if printed := append(incident.Remedies[0].Commands, incident.Remedies[0].Undo); !slices.Equal(shown, printed) {
+			if printed := append(slices.Clone(incident.Remedies[0].Commands), incident.Remedies[0].Undo); !slices.Equal(shown, printed) {
 				t.Errorf("the page has %q, and status prints %q", shown, printed)
 			}
 		})
