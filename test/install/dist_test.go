@@ -37,7 +37,7 @@ func TestDist(t *testing.T) {
 
 	addPlatform(t, c)
 	says("$helm template machineguard-1.2.3.tgz", `image: "`+image+`"`)
-	refuses(t, c, outside("manifests/deploy.sh a service-ca azure"), "there are: aws fencing monitoring")
+	refuses(t, c, outside("manifests/deploy.sh a service-ca azure"), "there are: aws baremetal fencing monitoring")
 	says("oc apply -f machineguard-v1.2.3-service-ca.yaml; oc -n machineguard get deployment -o wide", image)
 	says("oc apply --dry-run=server -f machineguard-v1.2.3-cert-manager.yaml", "certificate.cert-manager.io/machineguard-serving-cert created")
 }
