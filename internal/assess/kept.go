@@ -3,22 +3,37 @@ package assess
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/machineguard/machineguard/internal/fleet"
 )
 
-// StillKept returns the Machines that we kept from a stored check, and that still use up its budget.
-func StillKept(f *fleet.Fleet, h *fleet.HealthCheck) (kept []types.UID) {
+// StillKept returns a refusal for each Machine that we kept from a stored check, and that still uses up its budget.
+func StillKept(f *fleet.Fleet, h *fleet.HealthCheck) (kept []fleet.Refusal) {
 	if !f.KeepsAny() {
 		return nil
 	}
 	for _, use := range budgets.Of(f)[h.Name]().UsedBy {
-		if f.Kept(use.machine.UID) {
-			kept = append(kept, use.machine.UID)
+		if r := refusalOf(f, h, use.machine); r != nil {
+			kept = append(kept, *r)
 		}
 	}
 	return kept
+}
+
+// KeptFrom reports whether this check, with this budget, would have deleted the Machine for its present fault but for us.
+func KeptFrom(f *fleet.Fleet, h *fleet.HealthCheck, m *fleet.Machine) bool {
+	return refusalOf(f, h, m) != nil
+}
+
+// refusalOf has none for a Machine that is being deleted: it uses up the budget as it would without us.
+func refusalOf(f *fleet.Fleet, h *fleet.HealthCheck, m *fleet.Machine) *fleet.Refusal {
+	for _, r := range f.RefusalsOf(m.UID) {
+		t := TimeoutOf(h, m, f.Nodes.Get(m.NodeRef))
+		sameFault := !t.Due.IsZero() && !t.Due.Add(-t.Length).After(r.At)
+		if sameFault && r.Check == h.UID && r.MaxUnhealthy == h.Check.MaxUnhealthy() {
+			return &r
+		}
+	}
+	return nil
 }
 
 // failedButAlive reports whether a Machine is Failed although its Node reports. The guard would refuse its deletion.
@@ -56,11 +71,11 @@ var BlockedChecks = fleet.Derive(func(f *fleet.Fleet) map[string]BlockedCheck {
 		if !budget.exceeded() || budget.Budget == 0 {
 			continue
 		}
-		withoutKept := budget.without(func(m *fleet.Machine) bool { return f.Kept(m.UID) && !silentSinceItFailed(f, m) })
+		withoutKept := budget.without(func(m *fleet.Machine) bool { return KeptFrom(f, h, m) && !silentSinceItFailed(f, m) })
 		overAnyway := withoutKept.without(wronglyFailed).exceeded()
 		for _, x := range DeletionsOf(f, h) {
 			// One that we kept would be gone, whatever has used up the budget since.
-			if f.Kept(x.Machine.UID) || !withoutKept.exceeded() {
+			if KeptFrom(f, h, x.Machine) || !withoutKept.exceeded() {
 				checks[x.Machine.Name] = BlockedCheck{Name: h.Name}
 			} else if _, found := checks[x.Machine.Name]; !found && !overAnyway {
 				checks[x.Machine.Name] = BlockedCheck{Name: h.Name, Untried: true}

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
+
+	"github.com/machineguard/machineguard/internal/fleet"
 )
 
 // boundVolume is as much of a PersistentVolume as tells whose it is, and where.
@@ -40,15 +42,31 @@ func (c *Client) localData(ctx context.Context, node string, pods []corev1.Pod) 
 	if apierrors.IsForbidden(err) && len(users) == 0 {
 		return found, nil // The roles of an earlier version need not hold a Node whose pods have no claim.
 	}
+	if err != nil || len(volumes) == 0 {
+		return found, wrap(err, "listing the PersistentVolumes")
+	}
+	names, err := c.namesOf(ctx, node)
 	for _, v := range volumes {
-		named := slices.Contains(v.places, node)
+		named := slices.ContainsFunc(v.places, func(place string) bool { return slices.Contains(names, place) })
 		if pod := users[v.claim]; pod != "" && (v.onHost || named) {
 			found = append(found, "PersistentVolume "+v.name+" of pod "+pod)
 		} else if named && !scratch[v.claim] {
 			found = append(found, "PersistentVolume "+v.name+" of claim "+v.claim)
 		}
 	}
-	return found, wrap(err, "listing the PersistentVolumes")
+	return found, err
+}
+
+// namesOf returns what a volume's affinity may call a Node. Its hostname label is usually its name up to the first dot,
+// which is all that is left to go by once the Node is deleted.
+func (c *Client) namesOf(ctx context.Context, node string) ([]string, error) {
+	short, _, _ := strings.Cut(node, ".")
+	names := []string{node, short}
+	found, err := get(ctx, c.api, fleet.KindNode, "", node, &corev1.Node{}, itself)
+	if found != nil && found.Labels[corev1.LabelHostname] != "" {
+		names[1] = found.Labels[corev1.LabelHostname]
+	}
+	return names, err
 }
 
 // storesOnHost passes over a hostPath that cannot hold the pod's data: a socket, a character device, or one that is only read.

@@ -21,7 +21,7 @@ func (c *Client) Stake(ctx context.Context, node string) (stake fleet.Stake, err
 	}
 	pods = slices.DeleteFunc(pods, finished)
 	for i := range budgets {
-		if !protectsAny(&budgets[i], pods) {
+		if !protectsAny(&budgets[i], pods, budgets) {
 			continue
 		}
 		budget, err := c.withMembers(ctx, &budgets[i])
@@ -49,8 +49,14 @@ func isMember(pod *corev1.Pod) bool {
 	return !finished(*pod) && (pod.DeletionTimestamp == nil || !ownedBy(pod, "ReplicaSet"))
 }
 
-func protectsAny(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod) bool {
-	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return isMember(&pod) && selects(budget, &pod) && refuses(budget, &pod) })
+// protectsAny also counts a pod that another budget selects too: the API server never evicts it, whatever they allow.
+func protectsAny(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod, all []policyv1.PodDisruptionBudget) bool {
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		overlaps := func(other policyv1.PodDisruptionBudget) bool {
+			return other.Name != budget.Name && selects(&other, &pod)
+		}
+		return isMember(&pod) && selects(budget, &pod) && (refuses(budget, &pod) || slices.ContainsFunc(all, overlaps))
+	})
 }
 
 func (c *Client) withMembers(ctx context.Context, in *policyv1.PodDisruptionBudget) (fleet.Budget, error) {

@@ -50,6 +50,7 @@ func TestLocalData(t *testing.T) {
 	const topolvm = "topology.topolvm.io/node"
 	user, onHost := mounting("StatefulSet", claimed, false), corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
 	socket := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Type: new(corev1.HostPathSocket)}}
+	labelled := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node.example", Labels: map[string]string{corev1.LabelHostname: "alias"}}}
 	local, hostPath, released := volumeAt("", ""), volumeAt("", ""), volumeAt(topolvm, "node.example")
 	local.Spec.Local, hostPath.Spec.HostPath, released.Status.Phase = &corev1.LocalVolumeSource{}, onHost.HostPath, corev1.VolumeReleased
 	for name, tc := range map[string]struct {
@@ -61,6 +62,9 @@ func TestLocalData(t *testing.T) {
 		"a driver's own key":              {[]client.Object{user, volumeAt(topolvm, "node.example")}, true},
 		"a short host name":               {[]client.Object{user, volumeAt(corev1.LabelHostname, "node")}, true},
 		"one whose pod has gone":          {[]client.Object{volumeAt(topolvm, "node.example")}, true},
+		"the same, by a short host name":  {[]client.Object{volumeAt(corev1.LabelHostname, "node")}, true},
+		"the same, by the Node's label":   {[]client.Object{labelled, volumeAt(corev1.LabelHostname, "alias")}, true},
+		"a name that is not its label":    {[]client.Object{labelled, volumeAt(corev1.LabelHostname, "node")}, false},
 		"a pod's own hostPath":            {[]client.Object{mounting("ReplicaSet", onHost, false)}, true},
 		"a network volume":                {[]client.Object{user, volumeAt("", "")}, false},
 		"a zone, even of the Node's name": {[]client.Object{user, volumeAt("topology.ebs.csi.aws.com/zone", "node.example")}, false},
@@ -122,5 +126,17 @@ func TestTheBudgetsAtStake(t *testing.T) {
 		if err != nil || !slices.Equal(members, tc.members) {
 			t.Errorf("%s: got %q, %v", name, members, err)
 		}
+	}
+}
+
+func TestBudgetsThatOverlapAreAtStakeWhateverTheyAllow(t *testing.T) {
+	objects := []client.Object{podOf("StatefulSet", "0", "a")}
+	for _, name := range []string{"one", "other"} {
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: name}}
+		budget.Spec.Selector, budget.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 1
+		objects = append(objects, budget)
+	}
+	if stake, err := New(withPods(objects...).Build(), "").Stake(t.Context(), "a"); err != nil || len(stake.Budgets) != 2 {
+		t.Errorf("got %+v, %v", stake.Budgets, err)
 	}
 }

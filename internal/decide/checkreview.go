@@ -3,8 +3,6 @@ package decide
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/machineguard/machineguard/api/v1alpha1"
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/config"
@@ -15,12 +13,11 @@ import (
 
 // CheckReview is what the stock controller is about to do under one health check, and what will come of it.
 type CheckReview struct {
-	Check        fleet.Ref
-	MaxUnhealthy string
+	Check fleet.Ref
 	// Refused is the hold that reports the deletions that are being refused; the zero Verdict if there are none.
 	Refused Verdict
-	// Kept are the Machines that use up its budget, and that it would have deleted but for a refusal, now or earlier.
-	Kept []types.UID
+	// Kept is of the Machines that use up its budget, and that it would have deleted but for a refusal, now or earlier.
+	Kept []fleet.Refusal
 	// Overdue is the latest time at which a Machine fell due that the check may delete; zero if there is none.
 	Overdue time.Time
 	// Next is when a timeout or a refusal next runs out.
@@ -48,8 +45,7 @@ func ReviewChecks(f *fleet.Fleet, now time.Time) (reviews []CheckReview) {
 }
 
 func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckReview {
-	review := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}, MaxUnhealthy: h.Check.MaxUnhealthy()}
-	review.Kept = assess.StillKept(f, h)
+	review := CheckReview{Check: fleet.Ref{Kind: fleet.KindHealthCheck, Meta: h.Meta}, Kept: assess.StillKept(f, h)}
 	var refused, whys []string
 	for _, x := range assess.DeletionsOf(f, h) {
 		due := x.Due.Add(stockTimerSlack)
@@ -66,8 +62,8 @@ func reviewCheck(f *fleet.Fleet, h *fleet.HealthCheck, now time.Time) CheckRevie
 			refused, whys = append(refused, x.Machine.Name), append(whys, r.WithCommand())
 			review.Next = when.Earliest(review.Next, r.Until)
 			// Stalled watches may hide that the check is short-circuited, and so would never have tried.
-			if r.Keeps() && len(f.Stalled()) == 0 {
-				review.Kept = append(review.Kept, x.Machine.UID)
+			if r.Keeps() && len(f.Stalled()) == 0 && !assess.KeptFrom(f, h, x.Machine) {
+				review.Kept = append(review.Kept, fleet.NewRefusal(x.Machine, h, now))
 			}
 		case x.Outcome != assess.Deletes:
 		case now.Before(due):

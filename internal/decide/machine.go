@@ -87,7 +87,7 @@ func (f *MachineFacts) WithLimits(from *fleet.Fleet) *MachineFacts {
 func (f *MachineFacts) relateTo(others *fleet.Fleet) {
 	f.Limits = limitFactsFor(others, f.Machine, f.Storm, f.Config)
 	f.OpenFences = others.OpenFences()
-	f.Kept = others.Kept(f.Machine.UID)
+	f.Kept = len(others.RefusalsOf(f.Machine.UID)) > 0
 	f.BlockedCheck = assess.BlockedChecks.Of(others)[f.Machine.Name]
 	f.ProviderError = assess.ProviderErrorOf(others, f.Machine)
 }

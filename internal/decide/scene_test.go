@@ -49,7 +49,7 @@ type scene struct {
 type storedState struct {
 	Storms    []storedStorm          `json:"storms"`
 	Instances map[string]storedEntry `json:"instances"`
-	Kept      []types.UID            `json:"kept"`
+	Kept      []fleet.Refusal        `json:"kept"`
 }
 
 type storedStorm struct {
@@ -188,8 +188,15 @@ func notReadyFor(d time.Duration) change {
 	return func(s *scene) { s.node.Conditions = ready(corev1.ConditionFalse, ago(d)) }
 }
 
-// kept stores that a health check would have deleted these Machines but for a refusal.
-func kept(machines ...types.UID) change { return func(s *scene) { s.state.Kept = machines } }
+// kept stores that the health check, as it is at this point, would have deleted these Machines but for a refusal.
+func kept(machines ...types.UID) change {
+	return func(s *scene) {
+		s.state.Kept = nil
+		for _, uid := range machines {
+			s.state.Kept = append(s.state.Kept, fleet.NewRefusal(&fleet.Machine{Meta: fleet.Meta{UID: uid}}, s.fleet.Checks.Get("mhc"), now))
+		}
+	}
+}
 
 func missingFor(d time.Duration) change {
 	return func(s *scene) {

@@ -144,6 +144,7 @@ func TestNoSkipIsArmedWhileTheProviderCannotReachTheCloud(t *testing.T) {
 		{"a later one has succeeded", all(drainIsDue, own, lookupOf("new", false, time.Minute)), Due, NodeDown, 0, ""},
 		{"the same, after another's error", all(drainIsDue, lookupOf("old", true, time.Hour), lookupOf("new", false, time.Minute)), Due, NodeDown, 0, ""},
 		{"its own is too old to tell", all(drainIsDue, own, deletingFor(time.Hour)), Due, NodeDown, 0, ""},
+		{"but another's stands", all(drainIsDue, own, deletingFor(time.Hour), lookupOf("old", true, 2*time.Hour)), Held, ProviderNotCredible, 0, "Machine old"},
 		{"proved gone", all(drainIsDue, lookupOf("new", true, time.Minute), cloudSays(cloud.Deleted)), Due, InstanceDeleted, 0, ""},
 	})
 	if v := newScene(drainIsDue, skippedByUs, lookupOf("new", true, time.Minute)).machineVerdict(); v.Withdraw != v1alpha1.ActionSkipDrain {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/machineguard/machineguard/internal/assess"
 	"github.com/machineguard/machineguard/internal/evidence"
+	"github.com/machineguard/machineguard/internal/text"
 	"github.com/machineguard/machineguard/internal/when"
 )
 
@@ -23,6 +24,10 @@ func (c *machineDecision) replaceOrStandIn() Verdict {
 	case due.IsZero():
 		return own
 	case c.now.Before(due):
+		if own.State == Held {
+			own.Message += ". From " + text.Time(due) + " machineguard may delete it in place of MachineHealthCheck " +
+				c.facts.BlockedCheck.Name + ", which only the Machines that we keep from it are stopping"
+		}
 		return own.revisit(due)
 	}
 	if r := c.facts.CheckDelete(c.now); r.Rule != "" {

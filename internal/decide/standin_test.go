@@ -22,9 +22,17 @@ func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testin
 	untried := all(check("", conditions), misreported)
 	blocked := all(untried, kept("x"))
 	hung := all(blocked, downFor(5*time.Minute))
+	bothRefused := all(check("", conditions), neighbours("c", 1, 9), downFor(10*time.Minute), kept("m", "c-0"))
+	refusedSo := func(edit func(*fleet.Refusal)) change {
+		return func(s *scene) {
+			for i := range s.state.Kept {
+				edit(&s.state.Kept[i])
+			}
+		}
+	}
 	replaceRows(t, []row{
 		{"a hung host", hung, Due, HealthCheck, 0, "MachineHealthCheck mhc finds it unhealthy (Ready=Unknown)"},
-		{"before its timeout", all(blocked, downFor(4*time.Minute)), Held, NotKnownLost, 0, ""},
+		{"before its timeout", all(blocked, downFor(4*time.Minute)), Held, NotKnownLost, 0, "in place of MachineHealthCheck mhc"},
 		{"Ready=False", all(blocked, notReadyFor(5*time.Minute)), Due, HealthCheck, 0, "Ready=False"},
 		{"the same, before its timeout", all(blocked, notReadyFor(time.Minute)), "", "", 0, ""},
 		{"it has joined, and is not linked yet", all(blocked, func(s *scene) {
@@ -42,7 +50,17 @@ func TestACheckThatOurRefusalsShortCircuitCostsNoOtherMachineItsRepair(t *testin
 			n.Conditions = ready(corev1.ConditionUnknown, ago(5*time.Minute))
 			s.add(nil, n)
 		}), Held, NotKnownLost, 0, ""},
-		{"its budget is 0", all(hung, kept("m", "x"), check("", strings.Replace(conditions, "1", `"1%"`, 1))), Held, NotKnownLost, 0, ""},
+		{"its budget is 0", all(hung, check("", strings.Replace(conditions, "1", `"1%"`, 1)), kept("m", "x")), Held, NotKnownLost, 0, ""},
+		{"both were refused", bothRefused, Due, HealthCheck, 0, ""},
+		{"under another budget", all(bothRefused, refusedSo(func(r *fleet.Refusal) { r.MaxUnhealthy = "2" })), Held, NotKnownLost, 0, ""},
+		{"to another check", all(bothRefused, refusedSo(func(r *fleet.Refusal) { r.Check = "another" })), Held, NotKnownLost, 0, ""},
+		{"for an earlier fault", all(bothRefused, refusedSo(func(r *fleet.Refusal) { r.At = ago(20 * time.Minute) })), Held, NotKnownLost, 0, ""},
+		{"the other was refused", all(bothRefused, kept("c-0")), Due, HealthCheck, 0, ""},
+		{"the same, and is being deleted now", all(bothRefused, kept("c-0"), func(s *scene) {
+			m, _ := worker("c-0", "c", ago(time.Hour))
+			m.Deleted = ago(time.Second)
+			s.add(m, nil)
+		}), Held, NotKnownLost, 0, ""},
 		{"it is paused", all(hung, check(`"cluster.x-k8s.io/paused": ""`, conditions)), Held, NotKnownLost, 0, ""},
 		{"the guard would refuse", all(hung, deletes(v1alpha1.DeletesRefuse)), Held, NotKnownLost, 0, ""},
 		{"unless approved", all(hung, deletes(v1alpha1.DeletesRefuse), approved), Due, HealthCheck, 0, "approved"},

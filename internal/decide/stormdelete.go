@@ -23,22 +23,23 @@ func stormDeletionAhead(f *fleet.Fleet, m *fleet.Machine) (ahead *fleet.Repair) 
 	return ahead
 }
 
-// onlySilent reports whether its Node is unreachable or missing, and no witness who is believed has said more.
-func (c *machineDecision) onlySilent() bool {
+// mayBeCutOff reports whether its Node is unreachable or missing, and at most the provider has said more. An outage that
+// takes a zone's Nodes can hide their instances from the provider too.
+func (c *machineDecision) mayBeCutOff() bool {
 	away := c.node != nil && c.node.Unreachable() || c.node == nil && c.machine.NodeRef != ""
-	return away && c.evidence.Grade() <= evidence.Silent
+	return away && c.evidence.Grade() <= evidence.Alleged
 }
 
 // checkReason marks the deletions that go one at a time.
 func (c *machineDecision) checkReason() Reason {
-	if c.Storm.Many != "" && c.onlySilent() {
+	if c.Storm.Many != "" && c.mayBeCutOff() {
 		return StormOutlasted
 	}
 	return HealthCheck
 }
 
 func (c *machineDecision) refuseIfInStorm() Refusal {
-	if !c.onlySilent() {
+	if !c.mayBeCutOff() {
 		return Refusal{}
 	}
 	why, end := c.stormHolds()
@@ -59,7 +60,7 @@ func (c *machineDecision) stormHolds() (why string, end time.Time) {
 	}
 	ahead := c.facts.Limits.StormDeletion
 	if end = since.Add(stormPatience); c.now.Before(end) || ahead == nil {
-		return c.Storm.Many + ", which points at the network, so a Machine that is only silent gets " + text.Duration(stormPatience), end
+		return c.Storm.Many + ", which points at the network, so a Machine that may only be cut off gets " + text.Duration(stormPatience), end
 	}
 	why = c.Storm.Many + ", so they are deleted one at a time, and Machine " + ahead.Spec.Machine.Name + " has not been replaced yet"
 	return why, ahead.At().Add(stuckAfter)

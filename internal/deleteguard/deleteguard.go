@@ -55,7 +55,7 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 	now := g.Clock.Now()
 	refusal := facts.CheckDelete(now)
 	if refusal.Keeps() && !dryRun {
-		g.View.Write(func(f *fleet.Fleet) { f.NoteRefusal(m.UID, now) })
+		g.noteRefusal(facts, now)
 	}
 	if refusal.Stands() || dryRun || !byCheck || facts.Set == nil || facts.Set.Deleting {
 		return refusal, nil
@@ -67,6 +67,15 @@ func (g *Guard) Judge(ctx context.Context, m *fleet.Machine, dryRun bool) (decid
 		}
 	}
 	return refusal, err
+}
+
+// noteRefusal goes by the forecast, since a request does not say which check it is from.
+func (g *Guard) noteRefusal(facts *decide.MachineFacts, now time.Time) {
+	g.View.Write(func(f *fleet.Fleet) {
+		if h := f.Checks.Get(facts.Forecast.Check); h != nil {
+			f.NoteRefusal(fleet.NewRefusal(facts.Machine, h, now))
+		}
+	})
 }
 
 // current prefers live reads. If one fails, watches that have not stalled answer in its place: the stock controller

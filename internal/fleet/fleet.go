@@ -48,8 +48,8 @@ type Fleet struct {
 	removed       []*Machine
 	// lastOwners has, oldest first, the instance of each Node that we saw deleted.
 	lastOwners []nodeOwner
-	// refusals has when this replica last refused each Machine's deletion.
-	refusals map[types.UID]time.Time
+	// refusals has this replica's last refusal of each Machine's deletion.
+	refusals map[types.UID]Refusal
 	// late is keyed by the name of a Node.
 	late            map[string]LateLease
 	lateness        map[string]Lateness
@@ -60,7 +60,7 @@ type Fleet struct {
 
 // New returns an empty Fleet.
 func New() *Fleet {
-	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}, refusals: map[types.UID]time.Time{}}
+	f := &Fleet{revisions: map[string]uint64{}, reserved: map[string]*Repair{}, refusals: map[types.UID]Refusal{}}
 	f.nodesByInstance = indexBy(func(n *Node) string { return InstanceID(n.ProviderID) })
 	f.machinesByInstance = indexBy((*Machine).Instance)
 	f.machinesBySet = indexBy(func(m *Machine) string { return string(m.SetUID) })

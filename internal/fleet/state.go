@@ -26,8 +26,8 @@ type State struct {
 	Policy *RememberedPolicy `json:"policy,omitempty"`
 	// PolicyMissingSince is zero while there is a GuardPolicy.
 	PolicyMissingSince time.Time `json:"policyMissingSince,omitzero"`
-	// Kept lists, in order, the unhealthy Machines that a health check would have deleted but for a refusal of ours.
-	Kept []types.UID `json:"kept,omitempty"`
+	// Kept lists, in order, the refusals that still stand between a health check and an unhealthy Machine.
+	Kept []Refusal `json:"kept,omitempty"`
 	// Evidence is nil until there is some.
 	Evidence Evidence `json:"-"`
 }

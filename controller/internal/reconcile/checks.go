@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machineguard/machineguard/controller/internal/job"
@@ -40,7 +39,6 @@ type wakeState struct {
 	// mayBeAsleepUntil is when the stock controller has surely retried since the last refusal.
 	mayBeAsleepUntil time.Time
 	woken            time.Time
-	maxUnhealthy     string
 }
 
 func (j *waker) step(ctx context.Context) (next time.Time) {
@@ -48,7 +46,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	var reviews []decide.CheckReview
 	var mayWrite bool
 	j.View.Read(func(f *fleet.Fleet) { reviews, mayWrite = decide.ReviewChecks(f, now), decide.MayWakeChecks(f) })
-	j.noteKept(reviews, now)
+	next = j.noteKept(reviews, now)
 
 	known := make(map[string]wakeState, len(reviews))
 	for _, o := range reviews {
@@ -58,7 +56,7 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 		if c.refusing || j.known == nil || o.Refused.State != "" {
 			c.mayBeAsleepUntil = now.Add(longestRetry)
 		}
-		c.refusing, c.maxUnhealthy = o.Refused.State != "", o.MaxUnhealthy
+		c.refusing = o.Refused.State != ""
 		if mayWrite && !o.Overdue.IsZero() && now.Before(c.mayBeAsleepUntil) {
 			c.woken = j.wake(ctx, o, c.woken, now)
 			next = when.Earliest(next, c.woken.Add(wakeAgainAfter))
@@ -74,20 +72,13 @@ func (j *waker) step(ctx context.Context) (next time.Time) {
 	return next
 }
 
-// noteKept forgets what a check would have deleted once a person has changed its budget, perhaps to stop it.
-func (j *waker) noteKept(reviews []decide.CheckReview, now time.Time) {
-	var kept, outdated []types.UID
+func (j *waker) noteKept(reviews []decide.CheckReview, now time.Time) (again time.Time) {
+	var kept []fleet.Refusal
 	for _, review := range reviews {
-		if last, known := j.known[review.Check.Name]; known && last.maxUnhealthy != review.MaxUnhealthy {
-			outdated = append(outdated, review.Kept...)
-		} else {
-			kept = append(kept, review.Kept...)
-		}
+		kept = append(kept, review.Kept...)
 	}
-	j.View.Write(func(f *fleet.Fleet) {
-		f.ForgetRefusals(outdated)
-		f.SetKept(kept, now)
-	})
+	j.View.Write(func(f *fleet.Fleet) { again = f.SetKept(kept, now) })
+	return again
 }
 
 // wake returns when the check was last woken, or that was last tried.

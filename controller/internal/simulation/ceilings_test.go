@@ -12,12 +12,12 @@ type ceiling struct{ unasked, ordered int }
 // ceilings are those of the usual histories, for all the harm of machineguard's arm and for each excuse. What is not
 // listed must not happen. Lower one when you can. To raise one is to decide that machineguard may do more harm.
 var ceilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1980, 2195}, world.RanTwice: {1239, 41}, world.DataLost: {364, 454}, world.MajorityLost: {9, 3}},
+	guardedArm: {world.Destroyed: {1975, 2195}, world.RanTwice: {1225, 41}, world.DataLost: {359, 454}, world.MajorityLost: {9, 3}},
 
 	string(world.LongOutage):       {world.Destroyed: {9, 0}, world.RanTwice: {20, 0}},
-	string(world.SilentDrain):      {world.Destroyed: {85, 7}, world.RanTwice: {27, 1}},
+	string(world.SilentDrain):      {world.Destroyed: {85, 7}, world.RanTwice: {26, 1}},
 	string(world.FalseNodeRemoval): {world.Destroyed: {1, 0}, world.RanTwice: {13, 0}},
-	string(world.TimedOut):         {world.Destroyed: {39, 0}, world.RanTwice: {10, 0}, world.DataLost: {9, 0}, world.MajorityLost: {1, 0}},
+	string(world.TimedOut):         {world.Destroyed: {44, 0}, world.RanTwice: {10, 0}, world.DataLost: {9, 0}, world.MajorityLost: {1, 0}},
 	string(world.CheckAtOnce):      {world.Destroyed: {2, 0}},
 	string(world.GuardOff):         {world.Destroyed: {9, 0}, world.DataLost: {1, 0}},
 	string(world.Approved):         {world.Destroyed: {0, 2}},
@@ -25,21 +25,21 @@ var ceilings = map[string]map[world.HarmKind]ceiling{
 
 // fencedCeilings are those of the usual fenced histories.
 var fencedCeilings = map[string]map[world.HarmKind]ceiling{
-	guardedArm: {world.Destroyed: {1790, 1530}, world.RanTwice: {971, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
+	guardedArm: {world.Destroyed: {1785, 1530}, world.RanTwice: {971, 78}, world.DataLost: {207, 307}, world.MajorityLost: {3, 1}},
 
 	string(world.LongOutage):       {world.Destroyed: {1, 0}, world.RanTwice: {1, 0}},
 	string(world.SilentDrain):      {world.Destroyed: {17, 3}, world.RanTwice: {13, 1}},
-	string(world.FalseNodeRemoval): {world.Destroyed: {5, 0}, world.RanTwice: {9, 1}},
-	string(world.TimedOut):         {world.Destroyed: {73, 4}, world.RanTwice: {13, 0}, world.DataLost: {11, 2}},
+	string(world.FalseNodeRemoval): {world.Destroyed: {4, 0}, world.RanTwice: {9, 1}},
+	string(world.TimedOut):         {world.Destroyed: {69, 4}, world.RanTwice: {13, 0}, world.DataLost: {11, 2}},
 	string(world.CheckAtOnce):      {world.Destroyed: {1, 0}},
 	string(world.GuardOff):         {world.Destroyed: {24, 0}, world.DataLost: {7, 0}},
-	string(world.FencedInVain):     {world.Destroyed: {208, 3}},
+	string(world.FencedInVain):     {world.Destroyed: {207, 3}},
 	string(world.FencedInDeletion): {world.Destroyed: {29, 42}},
 }
 
 // These keep harm from being lowered by doing nothing.
 const (
-	unhealedCeiling       = 3726
+	unhealedCeiling       = 3727
 	fencedUnhealedCeiling = 2365
 )
 
