@@ -50,12 +50,14 @@ func isMember(pod *corev1.Pod) bool {
 }
 
 // protectsAny also counts a pod that another budget selects too: the API server never evicts it, whatever they allow.
+// And a StatefulSet's pod that a spent budget lets go only because it is not Ready would return with its Node.
 func protectsAny(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod, all []policyv1.PodDisruptionBudget) bool {
 	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		overlaps := func(other policyv1.PodDisruptionBudget) bool {
 			return other.Name != budget.Name && selects(&other, &pod)
 		}
-		return isMember(&pod) && selects(budget, &pod) && (refuses(budget, &pod) || slices.ContainsFunc(all, overlaps))
+		mayReturn := budget.Status.DisruptionsAllowed <= 0 && ownedBy(&pod, "StatefulSet")
+		return isMember(&pod) && selects(budget, &pod) && (refuses(budget, &pod) || mayReturn || slices.ContainsFunc(all, overlaps))
 	})
 }
 

@@ -140,3 +140,14 @@ func TestBudgetsThatOverlapAreAtStakeWhateverTheyAllow(t *testing.T) {
 		t.Errorf("got %+v, %v", stake.Budgets, err)
 	}
 }
+
+func TestASpentBudgetThatLetsUnreadyPodsGoIsAtStakeOnlyForAStatefulSet(t *testing.T) {
+	for owner, want := range map[string]int{"StatefulSet": 1, "ReplicaSet": 0} {
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "pdb"}}
+		budget.Spec.Selector, budget.Spec.UnhealthyPodEvictionPolicy = &metav1.LabelSelector{}, new(policyv1.AlwaysAllow)
+		stake, err := New(withPods(podOf(owner, "0", "a"), budget).Build(), "").Stake(t.Context(), "a")
+		if err != nil || len(stake.Budgets) != want {
+			t.Errorf("%s: got %+v, %v", owner, stake.Budgets, err)
+		}
+	}
+}

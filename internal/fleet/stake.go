@@ -8,7 +8,7 @@ type Stake struct {
 	Blockers string
 	// LocalData names each volume that exists only there, with its pod.
 	LocalData []string
-	// Budgets are the PodDisruptionBudgets that would refuse the eviction of a pod on it.
+	// Budgets are the PodDisruptionBudgets that would refuse the eviction of a pod on it, or are spent and have a StatefulSet's there.
 	Budgets []Budget
 }
 
