@@ -100,9 +100,17 @@ func (r repairRig) testRealDeath() {
 }
 
 func (r repairRig) testAnothersTimeout() {
-	machines := r.checkedPool("timers", 2)
-	held, silent := machines[0], machines[1]
+	machines := r.checkedPool("timers", 4)
+	held := machines[0]
 	r.refused(held)
+	// A busy stock controller merges the touches, and may then retry just in time by itself. The next round finds it asleep.
+	if !slices.ContainsFunc(machines[1:], func(silent machinev1.Machine) bool { return r.isWokenToDelete(silent, held) }) {
+		r.t.Error("the health check was never woken")
+	}
+	r.kept(held)
+}
+
+func (r repairRig) isWokenToDelete(silent, held machinev1.Machine) bool {
 	// Each refusal doubles the stock controller's wait for its next try, and these take it to its longest.
 	for range 20 {
 		r.must(r.Touch(r.t.Context(), held.Name))
@@ -111,8 +119,7 @@ func (r repairRig) testAnothersTimeout() {
 	r.must(r.StopKubelet(silent.Name))
 	record := r.executed(silent.Name, v1alpha1.ActionHealthCheckDelete)
 	r.t.Logf("recorded as deleted %s after its timeout", record.Status.ExecutedAt.Sub(record.Spec.TroubleSince.Add(checkTimeout)))
-	r.mentions(r.OC(r.t.Context(), "", "get", "machinehealthcheck", "timers", "-o", "yaml").Stdout, v1alpha1.AnnotationWoken)
-	r.kept(held)
+	return strings.Contains(r.OC(r.t.Context(), "", "get", "machinehealthcheck", "timers", "-o", "yaml").Stdout, v1alpha1.AnnotationWoken)
 }
 
 func (r repairRig) testNoCapacity() {
