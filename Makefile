@@ -26,14 +26,13 @@ test-unit:
 	CGO_ENABLED=1 go test -vet=off -race -timeout 30m $$(go list ./... | grep -v $(SIMULATION:.%=%)$$)
 	go test -vet=off -timeout 30m $(SIMULATION)
 
-# A million histories in all.
 simulate: simulate-unfenced simulate-fenced
 
 simulate-unfenced:
 	go test $(SIMULATION) -run TestHistories -v -timeout 0 -histories 300000 $(ARGS)
 
 simulate-fenced:
-	go test $(SIMULATION) -run TestFencedHistories -v -timeout 0 -histories 700000 $(ARGS)
+	go test $(SIMULATION) -run TestFencedHistories -v -timeout 0 -histories 1000000 $(ARGS)
 
 # Most of the CPU time goes to starting some thirty API servers, and fewer collections save a quarter of that.
 test-e2e:
