@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -192,7 +193,7 @@ func notReadyFor(d time.Duration) change {
 func kept(machines ...types.UID) change {
 	return func(s *scene) {
 		s.state.Kept = nil
-		for _, uid := range machines {
+		for _, uid := range slices.Sorted(slices.Values(machines)) {
 			s.state.Kept = append(s.state.Kept, fleet.NewRefusal(&fleet.Machine{Meta: fleet.Meta{UID: uid}}, s.fleet.Checks.Get("mhc"), now))
 		}
 	}

@@ -44,10 +44,10 @@ func (f *Fleet) NoteRefusal(r Refusal) {
 
 // RefusalsOf returns a Machine's stored refusals, and then this replica's own.
 func (f *Fleet) RefusalsOf(machine types.UID) (found []Refusal) {
-	for _, r := range f.State().Kept {
-		if r.Machine == machine {
-			found = append(found, r)
-		}
+	stored := f.State().Kept
+	i, _ := slices.BinarySearchFunc(stored, machine, func(r Refusal, uid types.UID) int { return cmp.Compare(r.Machine, uid) })
+	for ; i < len(stored) && stored[i].Machine == machine; i++ {
+		found = append(found, stored[i])
 	}
 	if own, refused := f.refusals[machine]; refused {
 		found = append(found, own)
