@@ -202,6 +202,13 @@ func TestNoMachineIsTakenAsKeptOnFactsThatMayBeStale(t *testing.T) {
 	}
 }
 
+func TestARefusalThatStandsIsNotStoredAgain(t *testing.T) {
+	s := newScene(watching("Ready", "Unknown"), missingFor(0), kept("m"))
+	if got := ReviewChecks(s.fleet, now.Add(time.Minute))[0].Kept; len(got) != 1 || !got[0].At.Equal(now) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestACheckWhoseStatusChangedKeepsItsBudget(t *testing.T) {
 	s := newScene(watching("Ready", "Unknown"), downFor(time.Hour))
 	before := FactsOf(s.fleet, s.machine).Forecast
